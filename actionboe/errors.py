@@ -1,0 +1,41 @@
+"""The errors that bad input raises, and the checks of parameters that raise them."""
+
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+
+class InputError(ValueError):
+    """A file or a parameter cannot be used. The message names it and gives the cause."""
+
+
+class VideoError(InputError):
+    """A video cannot be read, or breaks part-way."""
+
+
+class UnreadableClipsError(InputError):
+    """Some clips cannot be read. `problems` maps the index of each to its message."""
+
+    def __init__(self, problems: dict[int, str]) -> None:
+        super().__init__(problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        messages = list(dict.fromkeys(self.problems.values()))
+        if len(messages) == 1:
+            return messages[0]
+        return f"{len(messages)} clips cannot be read: " + "; ".join(messages)
+
+
+def check_number(name: str, value: Any, low: float, high: float, *, whole: bool = False) -> None:
+    """Refuse a parameter that is not a number from `low` to `high`."""
+    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not (is_number and low <= value <= high):
+        kind = "a whole number" if whole else "a number"
+        raise InputError(f"{name} must be {kind} from {low:,} to {high:,}; got {value!r}")
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    """Refuse a parameter that is not one of `choices`."""
+    if value not in list(choices):
+        raise InputError(f"{name} must be one of {', '.join(map(str, choices))}; got {value!r}")
