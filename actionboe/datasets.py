@@ -1,0 +1,338 @@
+"""Labelled clips with their groups and folds, from class folders, manifests or benchmarks."""
+
+import html
+import os
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .benchmark_sets import leave_one_out, read_benchmark, recognise
+from .clips import VIDEO_SUFFIXES, Clip
+from .errors import InputError, check_choice
+from .folders import VideoFinder, find_clips, has_suffix
+from .layouts import (
+    SIDES,
+    SPLIT_LIST,
+    Entry,
+    find_split_lists,
+    read_class_folders,
+    read_split_lists,
+    with_ucf_groups,
+)
+from .storage import StrPath
+from .tables import Row, Table
+
+PAPERS = ("dstboe", "mspc")
+PROTOCOLS = (*PAPERS, "groups", "clips", "split1", "split2", "split3")
+ALIASES = {
+    "path": ("video", "video path", "file path", "filepath", "file", "file name", "filename",
+             "video file", "video name", "clip", "recording"),
+    "label": ("behaviour", "behavior", "class", "action"),
+    "start": ("start s", "start time", "start time s", "start sec", "start seconds", "onset"),
+    "end": ("end s", "end time", "end time s", "end sec", "end seconds", "stop", "stop s",
+            "stop time"),
+    "group": (), "fold": (), "split": (), "boxes": (), "fps": (),
+}  # fmt: skip
+
+
+@dataclass(init=False, eq=False, repr=False)
+class Dataset:
+    """Labelled clips, and how to divide them for a fair test.
+
+    Parameters
+    ----------
+    clips : iterable of Clip, path, array, Video or Features
+        Paths become `Clip` objects.
+    labels : array-like of shape (n_clips,)
+        Kept as text.
+    groups : array-like of shape (n_clips,), optional
+        Clips of one group (a person, an animal, a source video) are never divided between
+        training and test.
+    folds : array-like of shape (n_clips,), optional
+        The fold in which each clip is tested.
+    split : array-like of "train" and "test", optional
+        A fixed split. Evaluation prefers it to `folds`, and those to `groups`.
+    name, protocol : str, optional
+        What to call the data, and a few words on where the folds or the split come from.
+    """
+
+    clips: list[Any]
+    labels: NDArray[np.str_]
+    groups: NDArray[np.str_] | None
+    folds: NDArray[Any] | None
+    split: NDArray[np.str_] | None
+    name: str
+    protocol: str | None
+
+    def __init__(
+        self,
+        clips: Iterable[Any],
+        labels: Any,
+        groups: Any = None,
+        folds: Any = None,
+        split: Any = None,
+        name: str = "dataset",
+        protocol: str | None = None,
+    ) -> None:
+        if isinstance(clips, str | os.PathLike):
+            raise InputError(f"{clips}: need a list of clips; load_dataset reads a folder or table")
+        self.clips = [
+            Clip(Path(clip)) if isinstance(clip, str | os.PathLike) and not isinstance(clip, Clip)
+            else clip
+            for clip in clips
+        ]  # fmt: skip
+        self.labels = _texts("labels", labels, len(self))
+        self.groups, self.folds, self.split = check_division(name, len(self), groups, folds, split)
+        self.name, self.protocol = name, protocol
+
+    def __len__(self) -> int:
+        return len(self.clips)
+
+    def subset(self, indices: Any) -> "Dataset":
+        """Take the clips at some indices, or under a mask or slice."""
+        chosen = positions(indices, len(self))
+        columns = (self.labels, self.groups, self.folds, self.split)
+        labels, groups, folds, split = (None if c is None else c[chosen] for c in columns)
+        clips = [self.clips[i] for i in chosen]
+        return Dataset(clips, labels, groups, folds, split, self.name, self.protocol)
+
+    def summary(self) -> str:
+        """Describe the data in a line."""
+        counts = [counted(len(self), "clip"), counted(len(set(self.labels)), "class", "classes")]
+        division = describe_division(self.groups, self.folds, self.split)
+        return f"{self.name}: {', '.join(counts + division)}" + (
+            f"; {self.protocol}" if self.protocol else ""
+        )
+
+    def class_table(self) -> list[Sequence[Any]]:
+        """Count the clips and groups of each class. The first row is the header."""
+        clips = sorted(Counter(self.labels.tolist()).items())
+        if self.groups is None:
+            return [("class", "clips"), *clips]
+        groups = Counter(label for label, _ in set(zip(self.labels, self.groups, strict=True)))
+        return [("class", "clips", "groups"), *((label, n, groups[label]) for label, n in clips)]
+
+    def __repr__(self) -> str:
+        return f"Dataset({self.summary()})"
+
+    def _repr_html_(self) -> str:
+        return html_table(self.summary(), self.class_table())
+
+
+def load_dataset(
+    path: StrPath, *, protocol: str | None = None, videos: StrPath | None = None
+) -> Dataset:
+    """List labelled clips. No video is opened.
+
+    Parameters
+    ----------
+    path : path-like
+        A folder of class folders, a manifest (``path`` or ``video``, ``label``; optional
+        ``group``, ``fold``, ``split``, ``start``, ``end``, ``boxes``, ``fps``), a folder holding
+        ``manifest.csv``, UCF-style split lists, or a benchmark as it unpacks.
+    protocol : str, optional
+        "dstboe" or "mspc" divides a benchmark as that paper does; "groups" and "clips" leave one
+        of them out at a time; "split1" to "split3" choose among UCF-style lists. By default
+        groups stay whole.
+    videos : path-like, optional
+        A folder in which to find a manifest's videos by name.
+
+    Returns
+    -------
+    Dataset
+    """
+    if protocol is not None:
+        check_choice("protocol", protocol, PROTOCOLS)
+    path = Path(path).expanduser()
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    entries, name, text = _read(path, protocol, videos)
+    if not entries:
+        raise InputError(f"{path}: lists no clips")
+    if protocol == "groups" and entries[0].group is None:
+        raise InputError(f"{path}: has no groups to leave out; add a group column")
+    if protocol in ("groups", "clips"):
+        entries, text = leave_one_out(entries, protocol), f"leave one {protocol[:-1]} out"
+    clips, labels, *division = zip(*entries, strict=True)
+    groups, folds, split = check_division(path, len(clips), *division)
+    return Dataset(clips, labels, groups, folds, split, name, text)
+
+
+def _read(
+    path: Path, protocol: str | None, videos: StrPath | None
+) -> tuple[list[Entry], str, str | None]:
+    root = path if path.is_dir() else path.parent
+    table = find_table(path, "manifest")
+    name = table.stem if table and table.stem.lower() != "manifest" else root.resolve().name
+    lists = {} if table else find_split_lists(root)
+    if protocol and protocol.startswith("split") and protocol not in lists:
+        raise InputError(f"{path}: has no trainlist and testlist for {protocol}")
+    if lists and protocol not in PAPERS:
+        chosen = protocol if protocol and protocol in lists else min(lists)
+        entries = read_split_lists(lists[chosen], _beside_lists(lists[chosen][0], videos))
+        return entries, name, " and ".join(file.name for file in reversed(lists[chosen]))
+    listed = None
+    if table and SPLIT_LIST.fullmatch(table.name):
+        listed = read_split_lists([table], _beside_lists(table, videos))
+    elif table:
+        listed = _read_manifest(table, VideoFinder(root, videos))
+    paths = find_clips(root) if listed is None else [entry.clip.path for entry in listed]
+    benchmark = recognise(paths)
+    if benchmark and (listed is None or protocol in PAPERS):
+        paper = protocol if protocol in PAPERS else None
+        entries, text = read_benchmark(benchmark, root, paths, paper)
+        return entries, benchmark["name"], text
+    if protocol in PAPERS:
+        raise InputError(
+            f"{path}: not a benchmark that the {protocol} paper uses; "
+            "the protocols groups and clips suit any data"
+        )
+    if listed is not None:
+        return listed, benchmark["name"] if benchmark else name, None
+    if find_table(root, "intervals") and all(clip.parent == root for clip in paths):
+        raise InputError(f"{root}: holds scored recordings; use --task detect or load_annotations")
+    return read_class_folders(root, paths), name, None
+
+
+def _beside_lists(file: Path, videos: StrPath | None) -> VideoFinder:
+    """UCF's lists unpack into a folder of their own, next to that of the videos."""
+    is_apart = "list" in file.absolute().parent.name.lower() and not find_clips(file.parent)
+    return VideoFinder(file.absolute().parents[1] if is_apart else file.parent, videos)
+
+
+def find_table(path: Path, stem: str) -> Path | None:
+    """Give `path` if it is a file, else the CSV or TSV of this name in it, if there is one."""
+    if not path.is_dir():
+        if has_suffix(path.name, VIDEO_SUFFIXES):
+            raise InputError(f"{path}: is a video; give the table or folder that labels it")
+        return path
+    names = (f"{stem}.csv", f"{stem}.tsv")
+    return min((file for file in path.iterdir() if file.name.lower() in names), default=None)
+
+
+def _read_manifest(path: Path, finder: VideoFinder) -> list[Entry]:
+    table = Table(path, ("path", "label"), aliases=ALIASES)
+    table.require("path", "label")
+    for name in ("start", "end"):
+        other = next((column for column in table.columns if column.startswith(f"{name} ")), None)
+        if other and not table.has(name):
+            raise table.error(f"cannot use the column {other!r}; give {name} in seconds")
+    rows = list(table)
+    entries = [_manifest_entry(row, finder) for row in rows]
+    groups, folds, split = read_division(rows)
+    entries = [
+        entry._replace(group=group, fold=fold, split=side)
+        for entry, group, fold, side in zip(entries, groups, folds, split, strict=True)
+    ]
+    if any(groups + folds + split):
+        return entries
+    # Stretches of one video are too alike to be tested against each other.
+    if 1 < len({entry.clip.path for entry in entries}) < len(entries):
+        entries = [entry._replace(group=str(entry.clip.path)) for entry in entries]
+    return with_ucf_groups(entries)
+
+
+def _manifest_entry(row: Row, finder: VideoFinder) -> Entry:
+    if not row["path"]:
+        raise row.error("names no video")
+    if not row["label"]:
+        raise row.error("has no label (a table of scored recordings needs --task detect)")
+    start, end = (row.seconds(name) if row[name] else None for name in ("start", "end"))
+    if end is not None and end <= (start or 0):
+        raise row.error(f"the end ({row['end']}) is not after the start ({row['start'] or 0})")
+    fps = row.number("fps") if row["fps"] else None
+    boxes = finder.as_written(row["boxes"]) if row["boxes"] else None
+    try:
+        video = finder.find(row["path"]) or finder.as_written(row["path"])
+        return Entry(Clip(video, start, end, boxes, fps), row["label"])
+    except InputError as error:
+        raise row.error(str(error)) from error
+
+
+def read_division(rows: Sequence[Row]) -> list[list[str | None]]:
+    """Read the group, fold and split of each row. A column is filled throughout or not at all."""
+    columns = []
+    for name in ("group", "fold", "split"):
+        cells = [row[name] or None for row in rows]
+        if any(cells) and not all(cells):
+            raise rows[cells.index(None)].error(f"has no {name}, though other rows do")
+        columns.append(cells)
+    for row in rows:
+        if row["split"] and row["split"].lower() not in SIDES:
+            raise row.error(f"split must be train, validation or test; got {row['split']!r}")
+    return columns
+
+
+def check_division(source: object, n: int, groups: Any, folds: Any, split: Any) -> tuple[Any, ...]:
+    """Turn groups, folds and split into arrays or None, and refuse a group that straddles."""
+    groups, folds, split = (
+        None if values is None or all(value is None for value in values)
+        else _texts(name, values, n)
+        for name, values in (("groups", groups), ("folds", folds), ("split", split))
+    )  # fmt: skip
+    if folds is not None and all(re.fullmatch(r"-?\d{1,9}([.,]0+)?", fold) for fold in folds):
+        folds = np.char.replace(folds, ",", ".").astype(float).astype(int)
+    if split is not None:
+        for side in set(np.char.lower(split).tolist()):
+            check_choice("split", side, SIDES)
+        split = np.array([SIDES[side.lower()] for side in split])
+        split[split == "validation"] = "train" if "test" in split else "test"
+    for what, parts in (("folds", folds), ("sides of the split", split)):
+        first: dict[str, Any] = {}
+        for group, part in (
+            () if groups is None or parts is None else zip(groups, parts, strict=True)
+        ):
+            if first.setdefault(group, part) != part:
+                raise InputError(
+                    f"{source}: group {group} is in two {what} ({first[group]} and {part}), "
+                    "so it would be both trained and tested on"
+                )
+    return groups, folds, split
+
+
+def _texts(name: str, values: Any, n: int) -> NDArray[np.str_]:
+    array = np.asarray(values, dtype=object)
+    if array.shape != (n,):
+        raise InputError(f"need {n} {name}, one for each clip; got shape {array.shape}")
+    for i, value in enumerate(array):
+        if value is None or value == "" or value != value:
+            raise InputError(f"{name}: the value at index {i} is missing")
+    return np.array([unicodedata.normalize("NFC", str(value)) for value in array], dtype=str)
+
+
+def positions(indices: Any, n: int) -> NDArray[np.intp]:
+    """Turn indices, a mask or a slice into positions among `n` items."""
+    return np.atleast_1d(np.arange(n)[list(indices) if isinstance(indices, tuple) else indices])
+
+
+def counted(n: int, one: str, many: str | None = None) -> str:
+    """Write a count with its noun."""
+    return f"{n:,} {one if n == 1 else many or one + 's'}"
+
+
+def describe_division(groups: Any, folds: Any, split: Any) -> list[str]:
+    """Say in a few words how many groups and folds there are, and how the split divides."""
+    named = (("group", groups), ("fold", folds))
+    words = [counted(len(set(values)), noun) for noun, values in named if values is not None]
+    if split is not None:
+        words.append(
+            f"{np.sum(split == 'train'):,} to train and {np.sum(split == 'test'):,} to test"
+        )
+    return words
+
+
+def html_table(caption: str, rows: Sequence[Sequence[Any]]) -> str:
+    """Show a caption above a table whose first row is the header. All text is escaped."""
+    lines = (
+        "".join(f"<{tag}>{html.escape(str(cell))}</{tag}>" for cell in row)
+        for row, tag in zip(rows, ["th"] + ["td"] * (len(rows) - 1), strict=True)
+    )
+    body = "".join(f"<tr>{line}</tr>" for line in lines)
+    return f'<div class="tex2jax_ignore"><p>{html.escape(caption)}</p><table>{body}</table></div>'
