@@ -86,14 +86,15 @@ class VideoFinder:
         """Give the one file that `written` can mean, or None. Raise if it can mean several."""
         foreign = PureWindowsPath(written)
         parts = _fold(foreign.parts)
-        found: Path | None = self.root / written.replace("\\", "/")
-        if found and os.path.exists(found):  # noqa: PTH110, as Path.exists raises on long names
-            return found
+        direct = self.root / written.replace("\\", "/")
+        if _exists(direct):
+            self._claims.setdefault(direct, parts)
+            return direct
         # A missing walk/1.avi must not become run/1.avi, unless the user said where to look.
         is_moved = self._is_given or bool(foreign.anchor) or ".." in parts
         found = self._search(written, parts, 0 if is_moved else len(parts) - 1) if parts else None
         if found is None:
-            return path if os.path.exists(path := self.as_written(written)) else None  # noqa: PTH110
+            return path if _exists(path := self.as_written(written)) else None
         other = self._claims.setdefault(found, parts)
         if _shared_tail(other[:-1], parts[:-1]) < min(len(other), len(parts)) - 1:
             raise InputError(f"{written} and {'/'.join(other)} could both be {found}")
@@ -118,6 +119,10 @@ class VideoFinder:
             for name in set(_fold((path.name, path.stem))):
                 index[name].append(path)
         return index
+
+
+def _exists(path: Path) -> bool:
+    return os.access(path, os.F_OK)  # Path.exists raises on a name that is too long
 
 
 def _fold(parts: tuple[str, ...]) -> tuple[str, ...]:

@@ -31,11 +31,11 @@ class Entry(NamedTuple):
     split: str | None = None
 
 
-def name_some(items: Iterable[object], limit: int = 5) -> str:
+def name_some(items: Iterable[object], limit: int = 5, separator: str = ", ") -> str:
     """List the first few items, and count the rest."""
     names = [str(item) for item in items]
     rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + rest
+    return separator.join(names[:limit]) + rest
 
 
 def read_class_folders(root: Path, paths: list[Path]) -> list[Entry]:

@@ -198,12 +198,17 @@ class Row:
 
     def seconds(self, name: str) -> float:
         """Read a time given in seconds, as m:ss or as h:mm:ss."""
-        if clock := _CLOCK.fullmatch(self[name]):
+        return self.seconds_in(name, self[name])
+
+    def seconds_in(self, name: str, text: str) -> float:
+        """Read a time from `text`, a part of this row that errors call `name`."""
+        if clock := _CLOCK.fullmatch(text):
             hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups("0"))
             return round(3600 * hours + 60 * minutes + seconds, 9)
-        return self._parse(name, self[name].removesuffix("s").rstrip(), "seconds or h:mm:ss")
+        return self._parse(name, text.removesuffix("s").rstrip(), "seconds or h:mm:ss")
 
     def _parse(self, name: str, text: str, expected: str) -> float:
+        written = text[:50]
         if doubtful := _DECIMAL_OR_GROUPED.fullmatch(text):
             usual = {".", ","} if self.table.separator == ";" else {"."}
             if doubtful[1] not in (self.table.decimal_marks or usual):
@@ -215,7 +220,7 @@ class Row:
             text = text.replace(grouped[1], "")
         text = text.replace(",", ".").replace("−", "-")
         if not (_NUMBER.fullmatch(text) and math.isfinite(float(text))):
-            raise self.error(f"{name} must be {expected}; got {self[name][:50]!r}")
+            raise self.error(f"{name} must be {expected}; got {written!r}")
         return float(text)
 
 
