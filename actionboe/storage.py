@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from .errors import InputError
 
 StrPath = str | os.PathLike[str]
-PARTIAL_PREFIX = ".partial-"
+PARTIAL_PREFIX = ".partial-actionboe-"
 MAX_ARCHIVE_BYTES = 16 * 2**30
 
 

@@ -1,0 +1,35 @@
+"""The one decorator that compiles kernels."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numba
+
+
+def kernel(
+    function: Callable[..., Any] | None = None,
+    *,
+    fastmath: set[str] | None = None,
+    allocates: bool = False,
+    inline: bool = False,
+) -> Any:
+    """Compile `function` on first call: serial, free of the GIL and cached on disk.
+
+    Kernels get their buffers from the caller, which spares them Numba's reference counts: those
+    cost more than a row of pixels does. One that creates arrays must say `allocates`.
+    """
+    if function is None:
+        return partial(kernel, fastmath=fastmath, allocates=allocates, inline=inline)
+    options: dict[str, Any] = {
+        "nogil": True,
+        "error_model": "numpy",
+        "fastmath": fastmath or False,
+        "forceinline": inline,
+        "no_cfunc_wrapper": True,
+        "_nrt": allocates,
+    }
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # neither the install nor the home folder is writable
+        return numba.njit(**options)(function)
