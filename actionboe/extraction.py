@@ -1,0 +1,234 @@
+"""What all extractors share: streaming a clip in blocks, the cache, and many clips at once."""
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from .cache import FeatureCache, as_cache, clip_identity, digest
+from .clips import Clip, Video
+from .errors import InputError, UnreadableClipsError, VideoError, check_number
+from .features import AnyFeatures, Features, StoredFeatures, concatenate
+from .parallel import distribute, on_cluster, stream_threads, workers
+from .stage import Transformer
+from .video import MAX_WORKING_HEIGHT, Block, as_clip, expected_seconds, open_video, read_blocks
+
+MAX_CLIP_SECONDS = 2 * 3600
+MEMORY_BUDGET = 2**30
+"""Bytes of features that one call keeps in memory. The rest are read from the cache when used."""
+RUNTIME_PARAMETERS = ("cache", "n_jobs")
+"""Parameters that say how to run and change no result. Keys and saved models leave them out."""
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What an extractor asks of the blocks it is given.
+
+    Attributes
+    ----------
+    context : int
+        Frames on each side of the core that can affect the core's features.
+    period : int
+        Blocks and their context start on multiples of this many frames.
+    colour : tuple of int, optional
+        The height of RGB pictures to supply, and the number of frames between them.
+    boxes : bool
+        Whether to read the clip's boxes.
+    """
+
+    context: int = 0
+    period: int = 1
+    colour: tuple[int, int] | None = None
+    boxes: bool = False
+
+
+class Extractor(Transformer):
+    """Turns clips into `Features`. It learns nothing, so its results are cached for each clip.
+
+    Subclasses give `needs` and `describe`, and raise `version` when their results change.
+
+    Parameters
+    ----------
+    height : int or None, default=120
+        Frames are scaled to this height. None keeps each clip's own.
+    fps : float, default=25
+        Clips are resampled to this rate by timestamp.
+    cache : bool, path-like or FeatureCache, default=True
+        Where to keep the features of files; True is the user's cache folder.
+    n_jobs : int, optional
+        Threads to use; all cores by default.
+    """
+
+    height: int | None = 120
+    fps: float = 25.0
+    cache: Any = True
+    n_jobs: int | None = None
+
+    version: ClassVar[int] = 1
+    block_frames: ClassVar[int] = 400
+
+    def needs(self) -> Needs:
+        """Check the parameters, and say what `describe` requires."""
+        return Needs()
+
+    def describe(self, block: Block) -> Features:
+        """Find the features in a block's core, with times counted from ``block.frames[0]``."""
+        raise NotImplementedError
+
+    def fit(self, X: Any = None, y: Any = None) -> Self:
+        """Check the parameters; there is nothing to learn."""
+        if self.height is not None:
+            check_number("height", self.height, 8, MAX_WORKING_HEIGHT, whole=True)
+        check_number("fps", self.fps, 1, 1000)
+        self.needs()
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        return tags
+
+    def stream(self, clip: Any, *, max_seconds: float = np.inf) -> Iterator[Features]:
+        """Yield a clip's features block by block, in memory that does not grow with its length.
+
+        Times count from the clip's start, and each part's shape is that of the clip so far. If
+        the file breaks, what was found comes out before the `VideoError`.
+        """
+        clip, needs = as_clip(clip), self.fit().needs()
+        length, context = (
+            -(-n // needs.period) * needs.period for n in (self.block_frames, needs.context)
+        )
+        failures: list[VideoError] = []
+        with open_video(clip) as source:
+
+            def blocks() -> Iterator[Block]:
+                try:
+                    check_length(expected_seconds(source, clip))
+                    for block in read_blocks(
+                        source, clip, height=self.height, fps=self.fps, length=length,
+                        context=context, colour=needs.colour, boxes=needs.boxes,
+                    ):  # fmt: skip
+                        check_length(block.first / self.fps)
+                        yield block
+                except VideoError as error:
+                    failures.append(error)
+
+            def check_length(seconds: float) -> None:
+                if seconds > max_seconds:
+                    raise VideoError(
+                        f"{source.name}: is longer than the limit of {max_seconds:,.0f} s for one "
+                        "clip. Give start and end, or use detection for long recordings"
+                    )
+
+            yield from stream_threads(self._describe_in_clip, blocks())
+        if failures:
+            raise failures[0]
+
+    def _describe_in_clip(self, block: Block) -> Features:
+        return self.describe(block).shifted(block.first, block.first + block.core.stop)
+
+    def extract(self, clip: Any) -> Features:
+        """Return the features of one path, `Clip`, `Video` or array."""
+        with workers(self.n_jobs):
+            return self._fetch(as_clip(clip), as_cache(self.cache))[0]
+
+    def _compute(self, clip: Any) -> Features:
+        return concatenate(list(self.stream(clip, max_seconds=MAX_CLIP_SECONDS)))
+
+    def signature(self) -> Any:
+        """Everything that the features depend on apart from the clip; None if that is unknown."""
+        settings = {
+            name: type(value).__qualname__ if hasattr(value, "get_params") else value
+            for name, value in self.get_params().items()
+            if name.rpartition("__")[2] not in RUNTIME_PARAMETERS
+        }
+        kinds = [
+            type(part)
+            for part in (self, *self.get_params().values())
+            if hasattr(part, "get_params")
+        ]
+        # Outside code can change between runs without our knowing.
+        if any(not kind.__module__.startswith(f"{__package__}.") for kind in kinds):
+            return None
+        return [type(self).__qualname__, self.version, settings]
+
+    def _fetch(self, clip: Any, cache: FeatureCache | None) -> tuple[Features, bool]:
+        """Return a clip's features, and whether the cache now holds them."""
+        signature = self.signature() if cache and isinstance(clip, Clip) else None
+        try:
+            key = signature and digest(signature, clip_identity(clip))
+        except OSError:  # reading the clip will say what is wrong
+            key = None
+        if cache is None or key is None:
+            return self._compute(clip), False
+        features = cache.get(key)
+        if features is not None:
+            return features, True
+        features = self._compute(clip)
+        return features, cache.put(key, features)
+
+    def transform(self, X: Iterable[Any]) -> list[AnyFeatures]:
+        """Return the features of each clip. `Features` among them pass through.
+
+        Raises
+        ------
+        UnreadableClipsError
+            Listing every clip that failed, once the others are done and cached.
+        """
+        return list(self.extract_all(X).values())
+
+    def extract_all(
+        self, X: Iterable[Any], *, skip_unreadable: bool = False
+    ) -> dict[int, AnyFeatures]:
+        """Like `transform`, but by index, so that unreadable clips can be left out with a warning."""
+        clips = as_clips(X)
+        self.fit()
+        found = {i: clip for i, clip in enumerate(clips) if isinstance(clip, AnyFeatures)}
+        todo = [i for i in range(len(clips)) if i not in found]
+        cache, problems, held = as_cache(self.cache), {}, 0
+        task = partial(_attempt, self, cache, on_cluster())
+        with workers(self.n_jobs):
+            outcomes = distribute(task, [clips[i] for i in todo], "features")
+            for i, (features, stored) in zip(todo, outcomes, strict=True):
+                if isinstance(features, InputError):
+                    problems[i] = (
+                        str(features) if isinstance(clips[i], Clip) else f"clip {i}: {features}"
+                    )
+                elif stored is not None and (features is None or held > MEMORY_BUDGET):
+                    found[i] = stored
+                else:
+                    found[i], held = features, held + features.nbytes
+        if problems and not (skip_unreadable and found):
+            raise UnreadableClipsError(problems)
+        if problems:
+            warnings.warn(f"skipping {UnreadableClipsError(problems)}", stacklevel=2)
+        return dict(sorted(found.items()))
+
+
+def _attempt(extractor: Extractor, cache: Any, is_remote: bool, clip: Any) -> tuple[Any, Any]:
+    """Return a clip's features or its error, and a stand-in if they are cached."""
+    try:
+        features, is_cached = extractor._fetch(clip, cache)
+    except InputError as error:
+        return error.with_traceback(None), None
+    if not is_cached:
+        return features, None
+    stored = StoredFeatures(partial(_reload, extractor, clip, cache), len(features))
+    return (None if is_remote else features), stored
+
+
+def _reload(extractor: Extractor, clip: Clip, cache: FeatureCache) -> Features:
+    return extractor._fetch(clip, cache)[0]  # this extracts again if the entry has gone
+
+
+def as_clips(X: Any) -> list[Any]:
+    """Return the clips of a dataset or any sequence as a list, refusing a single clip."""
+    X = getattr(X, "clips", X)
+    is_one_array = isinstance(X, np.ndarray) and X.dtype.kind in "buif" and X.ndim < 4
+    if isinstance(X, str | os.PathLike | Video | AnyFeatures) or is_one_array:
+        raise InputError("need a list of clips; put a single clip in a list")
+    return [as_clip(clip) for clip in X]
