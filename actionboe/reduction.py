@@ -1,0 +1,101 @@
+"""Shortening descriptors: a square root, then principal components."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from .errors import check_number
+from .features import Features, check_length, map_features, sample_features
+from .filters import Floats
+from .stage import Transformer
+
+_EXACT_UP_TO = 512  # longer descriptors make a full eigendecomposition the slowest stage
+
+
+def signed_root(values: NDArray[Any]) -> Floats:
+    """Take square roots, keeping signs. Distances between histograms become Hellinger's."""
+    values = values.astype(np.float32)
+    if values.min(initial=0) >= 0:
+        return np.sqrt(values, out=values)
+    return np.copysign(np.sqrt(np.abs(values)), values)
+
+
+def unit_rows(rows: Floats) -> Floats:
+    """Scale each row to unit length, in place. Rows of zeros stay."""
+    rows /= np.maximum(np.sqrt(np.einsum("...i,...i->...", rows, rows)), 1e-12)[..., None]
+    return rows
+
+
+def principal_axes(
+    points: Floats, count: int, whitening: float, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Return the mean and the (d, count) projection onto the axes of most variance.
+
+    Each axis is divided by its standard deviation to the power `whitening`.
+    """
+    mean = points.mean(axis=0, dtype=np.float64).astype(np.float32)
+    centred, size = points - mean, points.shape[1]
+    count, basis = min(count, size), None
+    if size > max(_EXACT_UP_TO, 2 * count):  # randomised subspace iteration
+        basis = rng.standard_normal((size, count + 32), np.float32)
+        for _ in range(3):
+            basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
+        centred = centred @ basis
+    variances, axes = np.linalg.eigh((centred.T @ centred).astype(np.float64) / len(points))
+    variances, axes = variances[::-1][:count], axes[:, ::-1][:, :count]
+    # Axes that few points hardly span must not be blown up.
+    variances = np.maximum(variances, 1e-4 * variances[0] + 1e-12)
+    axes = axes * variances ** (-whitening / 2)
+    return mean, np.ascontiguousarray(axes if basis is None else basis @ axes, np.float32)
+
+
+class RootPCA(Transformer):
+    """Takes the square root of descriptors, projects them by PCA and scales them to unit length.
+
+    Parameters
+    ----------
+    n_components : int, default=128
+    whitening : float, default=0.5
+        0 keeps each axis's variance, and 1 makes them all equal.
+    max_samples : int, default=8000
+        Descriptors to fit on, drawn evenly from the clips.
+    random_state : int or None, default=0
+    """
+
+    n_components: int = 128
+    whitening: float = 0.5
+    max_samples: int = 8000
+    random_state: int | None = 0
+
+    def check(self) -> None:
+        check_number("n_components", self.n_components, 1, 4096, whole=True)
+        check_number("whitening", self.whitening, 0, 1)
+        check_number("max_samples", self.max_samples, 2, 200_000, whole=True)
+
+    def fit(self, X: Iterable[Any], y: Any = None) -> Self:
+        """Learn the projection from a list of `Features`."""
+        self.check()
+        rng = np.random.default_rng(self.random_state)
+        sample = np.concatenate(
+            [part.descriptors for part in sample_features(X, self.max_samples, rng)]
+        )
+        self.mean_, self.projection_ = principal_axes(
+            signed_root(sample), self.n_components, self.whitening, rng
+        )
+        return self
+
+    def transform(self, X: Iterable[Any]) -> list[Features]:
+        """Return each clip's `Features` with shortened descriptors."""
+        check_is_fitted(self)
+        offset = self.mean_ @ self.projection_
+
+        def reduce(clip: Features) -> Features:
+            check_length(clip, len(self.mean_))
+            descriptors = unit_rows(signed_root(clip.descriptors) @ self.projection_ - offset)
+            return replace(clip, descriptors=descriptors, channels=None, mirror=None)
+
+        return map_features(reduce, X)
