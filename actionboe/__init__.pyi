@@ -15,13 +15,27 @@ from .inspection import check_dataset as check_dataset
 
 __version__: str
 from .cache import FeatureCache as FeatureCache
+from .codebook import Codebook as Codebook
+from .dstboe import DSTBoE as DSTBoE
+from .ecoc import ECOCSVM as ECOCSVM
+from .evaluation import Evaluation as Evaluation
+from .evaluation import evaluate as evaluate
+from .expressions import Expressions as Expressions
+from .expressions import RootFrequencies as RootFrequencies
+from .expressions import cube_densities as cube_densities
 from .extraction import Extractor as Extractor
 from .features import Features as Features
 from .harris import Harris3D as Harris3D
 from .harris import harris3d as harris3d
 from .interest_points import InterestPoints as InterestPoints
 from .kmeans import k_means as k_means
+from .method import Composed as Composed
+from .method import Method as Method
+from .persistence import load_model as load_model
+from .reduction import RootPCA as RootPCA
 from .sift import SIFT3D as SIFT3D
 from .sift import sift3d as sift3d
+from .sweeps import SweepResult as SweepResult
+from .sweeps import sweep as sweep
 from .video import probe_video as probe_video
 from .video import read_video as read_video
