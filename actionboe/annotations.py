@@ -13,22 +13,14 @@ from typing import Any
 from .benchmark_sets import KTH_SEQUENCES, kth_name, manifests, read_kth_sequences
 from .boris import BORIS_ALIASES, BORIS_HEADER, is_boris, read_boris
 from .clips import Clip, natural_key
-from .datasets import (
-    ALIASES,
-    check_division,
-    counted,
-    describe_division,
-    find_table,
-    html_table,
-    positions,
-    read_division,
-)
+from .datasets import ALIASES, find_table
+from .division import check_division, describe_division, positions, read_division
 from .errors import InputError, check_choice
 from .folders import VideoFinder, find_clips, has_suffix, walk
 from .intervals import FRAME_ALIASES, Interval, is_per_frame, read_per_frame, read_plain
-from .layouts import name_some
 from .parallel import map_threads
 from .storage import StrPath
+from .summaries import counted, html_table, name_some
 from .tables import Row, Table, column_name
 from .video import frame_times, probe_video
 

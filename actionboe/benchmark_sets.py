@@ -10,7 +10,8 @@ from typing import Any
 
 from .clips import Clip, frame_files
 from .errors import InputError
-from .layouts import Entry, name_some
+from .layouts import Entry
+from .summaries import name_some
 from .tables import read_text
 
 Manifest = dict[str, Any]
@@ -43,7 +44,7 @@ def recognise(paths: list[Path]) -> Manifest | None:
 
 def _match(manifest: Manifest, path: Path) -> re.Match[str] | None:
     match = re.search(manifest["clip_pattern"], path.absolute().as_posix())
-    known = manifest.get("folders", manifest["classes"])
+    known = manifest.get("folders") or manifest["classes"]
     return match if match and match["folder"] in known else None
 
 

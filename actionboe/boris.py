@@ -9,6 +9,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import accumulate
+from unicodedata import normalize
 
 from .intervals import Interval, read_span
 from .tables import Row, Table, column_name
@@ -76,7 +77,7 @@ def _paired(rows: list[Row]) -> Iterator[Interval]:
         if status == "POINT":
             yield Interval(row, row["media"], row["label"], time, time)
         elif status in ("START", "STOP"):
-            key = tuple(row[name] for name in ("subject", "label", *modifiers))
+            key = tuple(normalize("NFC", row[name]) for name in ("subject", "label", *modifiers))
             states[key].append((time, status, row))
         else:
             raise row.error(f"the status must be START, STOP or POINT; got {row['status']!r}")

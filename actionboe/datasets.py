@@ -1,9 +1,6 @@
 """Labelled clips with their groups and folds, from class folders, manifests or benchmarks."""
 
-import html
 import os
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -15,10 +12,17 @@ from numpy.typing import NDArray
 
 from .benchmark_sets import leave_one_out, read_benchmark, recognise
 from .clips import VIDEO_SUFFIXES, Clip
+from .division import (
+    as_texts,
+    check_division,
+    check_spelling,
+    describe_division,
+    positions,
+    read_division,
+)
 from .errors import InputError, check_choice
 from .folders import VideoFinder, find_clips, has_suffix
 from .layouts import (
-    SIDES,
     SPLIT_LIST,
     Entry,
     find_split_lists,
@@ -27,7 +31,9 @@ from .layouts import (
     with_ucf_groups,
 )
 from .storage import StrPath
+from .summaries import counted, html_table
 from .tables import Row, Table
+from .video import as_clip
 
 PAPERS = ("dstboe", "mspc")
 PROTOCOLS = (*PAPERS, "groups", "clips", "split1", "split2", "split3")
@@ -83,12 +89,8 @@ class Dataset:
     ) -> None:
         if isinstance(clips, str | os.PathLike):
             raise InputError(f"{clips}: need a list of clips; load_dataset reads a folder or table")
-        self.clips = [
-            Clip(Path(clip)) if isinstance(clip, str | os.PathLike) and not isinstance(clip, Clip)
-            else clip
-            for clip in clips
-        ]  # fmt: skip
-        self.labels = _texts("labels", labels, len(self))
+        self.clips = [as_clip(clip) for clip in clips]
+        self.labels = as_texts("labels", labels, len(self))
         self.groups, self.folds, self.split = check_division(name, len(self), groups, folds, split)
         self.name, self.protocol = name, protocol
 
@@ -225,6 +227,7 @@ def _read_manifest(path: Path, finder: VideoFinder) -> list[Entry]:
         if other and not table.has(name):
             raise table.error(f"cannot use the column {other!r}; give {name} in seconds")
     rows = list(table)
+    check_spelling(rows, "label")
     entries = [_manifest_entry(row, finder) for row in rows]
     groups, folds, split = read_division(rows)
     entries = [
@@ -254,85 +257,3 @@ def _manifest_entry(row: Row, finder: VideoFinder) -> Entry:
         return Entry(Clip(video, start, end, boxes, fps), row["label"])
     except InputError as error:
         raise row.error(str(error)) from error
-
-
-def read_division(rows: Sequence[Row]) -> list[list[str | None]]:
-    """Read the group, fold and split of each row. A column is filled throughout or not at all."""
-    columns = []
-    for name in ("group", "fold", "split"):
-        cells = [row[name] or None for row in rows]
-        if any(cells) and not all(cells):
-            raise rows[cells.index(None)].error(f"has no {name}, though other rows do")
-        columns.append(cells)
-    for row in rows:
-        if row["split"] and row["split"].lower() not in SIDES:
-            raise row.error(f"split must be train, validation or test; got {row['split']!r}")
-    return columns
-
-
-def check_division(source: object, n: int, groups: Any, folds: Any, split: Any) -> tuple[Any, ...]:
-    """Turn groups, folds and split into arrays or None, and refuse a group that straddles."""
-    groups, folds, split = (
-        None if values is None or all(value is None for value in values)
-        else _texts(name, values, n)
-        for name, values in (("groups", groups), ("folds", folds), ("split", split))
-    )  # fmt: skip
-    if folds is not None and all(re.fullmatch(r"-?\d{1,9}([.,]0+)?", fold) for fold in folds):
-        folds = np.char.replace(folds, ",", ".").astype(float).astype(int)
-    if split is not None:
-        for side in set(np.char.lower(split).tolist()):
-            check_choice("split", side, SIDES)
-        split = np.array([SIDES[side.lower()] for side in split])
-        split[split == "validation"] = "train" if "test" in split else "test"
-    for what, parts in (("folds", folds), ("sides of the split", split)):
-        first: dict[str, Any] = {}
-        for group, part in (
-            () if groups is None or parts is None else zip(groups, parts, strict=True)
-        ):
-            if first.setdefault(group, part) != part:
-                raise InputError(
-                    f"{source}: group {group} is in two {what} ({first[group]} and {part}), "
-                    "so it would be both trained and tested on"
-                )
-    return groups, folds, split
-
-
-def _texts(name: str, values: Any, n: int) -> NDArray[np.str_]:
-    array = np.asarray(values, dtype=object)
-    if array.shape != (n,):
-        raise InputError(f"need {n} {name}, one for each clip; got shape {array.shape}")
-    for i, value in enumerate(array):
-        if value is None or value == "" or value != value:
-            raise InputError(f"{name}: the value at index {i} is missing")
-    return np.array([unicodedata.normalize("NFC", str(value)) for value in array], dtype=str)
-
-
-def positions(indices: Any, n: int) -> NDArray[np.intp]:
-    """Turn indices, a mask or a slice into positions among `n` items."""
-    return np.atleast_1d(np.arange(n)[list(indices) if isinstance(indices, tuple) else indices])
-
-
-def counted(n: int, one: str, many: str | None = None) -> str:
-    """Write a count with its noun."""
-    return f"{n:,} {one if n == 1 else many or one + 's'}"
-
-
-def describe_division(groups: Any, folds: Any, split: Any) -> list[str]:
-    """Say in a few words how many groups and folds there are, and how the split divides."""
-    named = (("group", groups), ("fold", folds))
-    words = [counted(len(set(values)), noun) for noun, values in named if values is not None]
-    if split is not None:
-        words.append(
-            f"{np.sum(split == 'train'):,} to train and {np.sum(split == 'test'):,} to test"
-        )
-    return words
-
-
-def html_table(caption: str, rows: Sequence[Sequence[Any]]) -> str:
-    """Show a caption above a table whose first row is the header. All text is escaped."""
-    lines = (
-        "".join(f"<{tag}>{html.escape(str(cell))}</{tag}>" for cell in row)
-        for row, tag in zip(rows, ["th"] + ["td"] * (len(rows) - 1), strict=True)
-    )
-    body = "".join(f"<tr>{line}</tr>" for line in lines)
-    return f'<div class="tex2jax_ignore"><p>{html.escape(caption)}</p><table>{body}</table></div>'

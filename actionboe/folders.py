@@ -14,23 +14,25 @@ from .storage import StrPath
 MAX_FOLDERS = 500_000
 
 
-def walk(root: Path) -> Iterator[tuple[Path, list[str]]]:
+def walk(root: Path, *, strict: bool = True) -> Iterator[tuple[Path, list[str]]]:
     """Yield each folder from `root` down with its files' names, leaving out hidden ones."""
 
     def refuse(error: OSError) -> None:
         raise InputError(f"{error.filename}: cannot be listed ({error.strerror})") from error
 
-    seen = set()
-    for folder, subfolders, files in os.walk(root, onerror=refuse, followlinks=True):
-        real = os.path.realpath(folder)
-        if real in seen:  # a link that leads back
+    real: dict[Path, Path] = {}
+    for name, subfolders, files in os.walk(
+        root, True, refuse if strict else None, followlinks=True
+    ):
+        folder = Path(name)
+        real[folder] = folder.resolve()
+        if real[folder] in map(real.get, folder.parents):  # a link that leads back
             subfolders.clear()
             continue
-        seen.add(real)
-        if len(seen) > MAX_FOLDERS:
+        if len(real) > MAX_FOLDERS:
             raise InputError(f"{root}: holds over {MAX_FOLDERS:,} folders, the limit")
         subfolders[:] = sorted(filter(_is_visible, subfolders))
-        yield Path(folder), list(filter(_is_visible, files))
+        yield folder, list(filter(_is_visible, files))
 
 
 def _is_visible(name: str) -> bool:
@@ -43,13 +45,14 @@ def has_suffix(name: str, suffixes: frozenset[str]) -> bool:
     return name[name.rfind(".") :].lower() in suffixes
 
 
-def find_clips(root: Path) -> list[Path]:
+def find_clips(root: Path, *, strict: bool = True) -> list[Path]:
     """List the videos and frame folders under `root`, in natural order.
 
-    A frame folder holds two or more pictures, and no other clip at any depth.
+    A frame folder holds two or more pictures, and no other clip at any depth. Unless `strict`,
+    a folder that cannot be listed is passed over.
     """
     videos, picture_folders = [], []
-    for folder, files in walk(root):
+    for folder, files in walk(root, strict=strict):
         videos += [folder / name for name in files if has_suffix(name, VIDEO_SUFFIXES)]
         if folder != root and sum(has_suffix(name, IMAGE_SUFFIXES) for name in files) > 1:
             picture_folders.append(folder)
@@ -87,12 +90,12 @@ class VideoFinder:
         foreign = PureWindowsPath(written)
         parts = _fold(foreign.parts)
         direct = self.root / written.replace("\\", "/")
-        if _exists(direct):
-            self._claims.setdefault(direct, parts)
-            return direct
-        # A missing walk/1.avi must not become run/1.avi, unless the user said where to look.
-        is_moved = self._is_given or bool(foreign.anchor) or ".." in parts
-        found = self._search(written, parts, 0 if is_moved else len(parts) - 1) if parts else None
+        found: Path | None = direct
+        if not _exists(direct):
+            # A missing walk/1.avi must not become run/1.avi, unless the videos have moved.
+            is_elsewhere = bool(foreign.anchor) or ".." in parts
+            has_moved = self._is_given or (is_elsewhere and not _exists(direct.parent))
+            found = self._search(written, parts or ("",), 0 if has_moved else len(parts) - 1)
         if found is None:
             return path if _exists(path := self.as_written(written)) else None
         other = self._claims.setdefault(found, parts)
@@ -115,7 +118,7 @@ class VideoFinder:
     @cached_property
     def _by_name(self) -> dict[str, list[Path]]:
         index = defaultdict(list)
-        for path in find_clips(self.root):
+        for path in find_clips(self.root, strict=False):
             for name in set(_fold((path.name, path.stem))):
                 index[name].append(path)
         return index

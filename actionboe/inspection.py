@@ -12,18 +12,18 @@ from numpy.typing import NDArray
 from .annotations import Annotations
 from .boxes import read_boxes
 from .clips import Clip
-from .datasets import Dataset, counted, html_table, load_dataset
+from .datasets import Dataset, load_dataset
 from .errors import InputError
-from .layouts import name_some
 from .parallel import map_threads, workers
 from .sources import VideoInfo
 from .storage import StrPath
+from .summaries import counted, html_table, name_some
 from .video import open_video, sample_pictures
 
-THUMBNAIL = (12, 12)
-N_PHASES = 8  # a fingerprint is the mean thumbnail of each eighth of the clip
+THUMBNAIL = (16, 16)
+N_PHASES = 16  # a fingerprint is the mean thumbnail of each sixteenth of the clip
 SAMPLING_FPS = 25
-MIN_CORRELATION = 0.97
+MIN_CORRELATION = 0.96
 _BLOCK = 1024
 
 
@@ -177,24 +177,28 @@ def _originals(surveys: list[_Survey]) -> Iterator[tuple[int, int]]:
     """
     prints = np.array([survey.fingerprint for survey in surveys])
     seconds = np.array([survey.seconds for survey in surveys])
-    scenes = _unit_rows(prints.mean(axis=1, keepdims=True))
-    motions = _unit_rows(prints - prints.mean(axis=1, keepdims=True))
-    identical: dict[bytes, int] = {}
+    scenes = prints.mean(axis=1, keepdims=True)
+    prints -= scenes
+    scenes, motions = _unit_rows(scenes), _unit_rows(prints)
+    identical: dict[int, int] = {}
     for start in range(0, len(surveys), _BLOCK):
         alike = motions[start : start + _BLOCK] @ motions[: start + _BLOCK].T > MIN_CORRELATION
         for i, row in enumerate(alike, start):
             earlier = np.flatnonzero(row[:i])
-            earlier = earlier[np.isclose(seconds[earlier], seconds[i], rtol=0.1, atol=0.1)]
+            earlier = earlier[np.isclose(seconds[earlier], seconds[i], rtol=0.05, atol=0.1)]
             earlier = earlier[scenes[earlier] @ scenes[i] > MIN_CORRELATION]
-            original = int(earlier.min(initial=identical.setdefault(prints[i].tobytes(), i)))
+            twin = identical.setdefault(hash(surveys[i].fingerprint.tobytes()), i)
+            original = int(earlier.min(initial=twin))
             if original < i:
                 yield i, original
 
 
 def _unit_rows(pictures: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Take out each picture's brightness, and scale each clip's pictures to one unit vector."""
-    rows = (pictures - pictures.mean(axis=2, keepdims=True)).reshape(len(pictures), -1)
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 0.1)
+    """Take out each picture's brightness, and make each clip one unit vector, in place."""
+    pictures -= pictures.mean(axis=2, keepdims=True)
+    rows = pictures.reshape(len(pictures), -1)
+    rows /= np.maximum(np.sqrt(np.vecdot(rows, rows)), 0.1)[:, None]
+    return rows
 
 
 def _describe_footage(surveys: list[_Survey]) -> list[str]:

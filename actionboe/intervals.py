@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
+from .division import check_spelling
 from .tables import Row, Table, column_name
 
 FRAME_ALIASES = {
@@ -14,7 +15,7 @@ FRAME_ALIASES = {
     "duration": ("duration s",),
 }
 _NOT_BEHAVIOURS = ("path", "frame", "background", "time", "time s", "group", "fold", "split", "fps")
-_FLAGS = {"0": 0, "1": 1, "-1": -1, "false": 0, "true": 1}
+_FLAGS = {"": 0, "0": 0, "1": 1, "-1": -1, "false": 0, "true": 1}
 
 
 class Interval(NamedTuple):
@@ -45,6 +46,7 @@ def read_plain(table: Table, video: str, first_frame: int) -> Iterator[Interval]
     if not in_frames and not table.has(end) and table.has("duration"):
         end = "duration"
     table.require(start, end, "label")
+    check_spelling(table, "label")
     for row in table:
         named = row["path"] if table.has("path") else video
         if not row["label"]:
@@ -112,12 +114,14 @@ def read_per_frame(table: Table, video: str) -> Iterator[Interval]:
 
 
 def _behaviour_columns(table: Table) -> list[int]:
+    """Find the columns that hold a 0 or a 1 somewhere, which a column of remarks does not."""
     others = {table.columns.get(name) for name in _NOT_BEHAVIOURS}
     indices = ("", "unnamed 0")  # pandas adds one each time it saves a table
     return [
         i
         for i, heading in enumerate(table.header)
         if i not in others and column_name(heading) not in indices
+        if any(row.cells[i] and _flag(row.cells[i]) is not None for row in table)
     ]
 
 
@@ -125,5 +129,5 @@ def _flag(cell: str) -> int | None:
     flag = _FLAGS.get(cell)
     if flag is None:
         whole, _, decimals = cell.lower().replace(",", ".").partition(".")
-        return None if decimals.strip("0") else _FLAGS.get(whole)
+        return None if decimals.strip("0") or not whole else _FLAGS.get(whole)
     return flag

@@ -9,16 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .clips import Clip
+from .division import SIDES
 from .errors import InputError
 from .folders import VideoFinder
+from .summaries import name_some
 from .tables import read_text
 
 SPLIT_LIST = re.compile(r"(train|test)list(\d*)\.txt", re.IGNORECASE)
-SIDES = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "validation"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
 
 
 class Entry(NamedTuple):
@@ -29,13 +26,6 @@ class Entry(NamedTuple):
     group: str | None = None
     fold: str | None = None
     split: str | None = None
-
-
-def name_some(items: Iterable[object], limit: int = 5, separator: str = ", ") -> str:
-    """List the first few items, and count the rest."""
-    names = [str(item) for item in items]
-    rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return separator.join(names[:limit]) + rest
 
 
 def read_class_folders(root: Path, paths: list[Path]) -> list[Entry]:

@@ -238,10 +238,12 @@ def write_table(
         with atomic_path(target) as partial:
             partial.write_bytes(text.getvalue().encode(errors="backslashreplace"))
         return
-    writer = csv.writer(target, lineterminator="\n")
     for row in rows if header is None else chain([header], rows):
         cells = ("" if value is None else str(value) for value in row)
-        writer.writerow([f"'{cell}" if _is_formula(cell) else cell for cell in cells])
+        line = io.StringIO()
+        csv.writer(line).writerow([f"'{cell}" if _is_formula(cell) else cell for cell in cells])
+        # The writer quotes a carriage return only while its own line ending has one.
+        target.write(line.getvalue().removesuffix("\r\n") + "\n")
         target.flush()
 
 

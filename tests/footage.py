@@ -1,32 +1,39 @@
-"""Small clips for tests."""
+"""Tiny files for the tests of tables and datasets."""
+
+from fractions import Fraction
 
 import av
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
 
-def texture(shape, seed=0, sigma=1.5):
-    """Smooth noise that fills 0 to 255."""
-    noise = gaussian_filter(np.random.default_rng(seed).random(shape), sigma)
-    return ((noise - noise.min()) / np.ptp(noise) * 255).astype(np.uint8)
+def touch(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
 
 
-def counting_frames(count):
-    """Frames of 64x48 that all differ."""
-    strip = texture((48, 64 + count))
-    return np.array([strip[:, t : t + 64] for t in range(count)])
-
-
-def write_video(path, frames, fps=25, codec="mpeg4"):
-    options = {"movflags": "faststart"} if path.suffix == ".mp4" else {}
+def write_lines(path, *lines):
     path.parent.mkdir(parents=True, exist_ok=True)
-    with av.open(str(path), "w", options=options) as container:
-        stream = container.add_stream(codec, rate=fps, options={"g": "30"})
-        encoder = stream.codec_context
-        encoder.height, encoder.width = frames.shape[1:3]
-        encoder.bit_rate = 1_000_000
-        for frame in frames:
-            rgb = frame if frame.ndim == 3 else np.dstack([frame] * 3)
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(rgb, format="rgb24")))
+    path.write_bytes("".join(f"{line}\n" for line in lines).encode())
+    return path
+
+
+def write_frames(path, frames, milliseconds=None):
+    """Save grey frames in the container that the suffix names, 100 ms apart by default."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w") as container:
+        height, width = frames[0].shape
+        tick = Fraction(1, 1000)
+        stream = container.add_stream(
+            "mpeg4", 10, {"qmax": "3"}, width=width, height=height, time_base=tick
+        )
+        for i, picture in enumerate(frames):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "gray")
+            frame.pts, frame.time_base = milliseconds[i] if milliseconds else 100 * i, tick
+            container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
+
+
+def write_blank(path, seconds):
+    return write_frames(path, np.zeros((round(10 * seconds), 16, 16), np.uint8))
