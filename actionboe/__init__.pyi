@@ -39,3 +39,16 @@ from .sweeps import SweepResult as SweepResult
 from .sweeps import sweep as sweep
 from .video import probe_video as probe_video
 from .video import read_video as read_video
+from .custom import CustomFeatures as CustomFeatures
+from .explanation import Explanation as Explanation
+from .flow import optical_flow as optical_flow
+from .display import play as play
+from .plots import plot_confusion as plot_confusion
+from .plots import plot_points as plot_points
+from .plots import plot_points_3d as plot_points_3d
+from .plots import plot_sweep as plot_sweep
+from .plots import save_figure as save_figure
+from .synthetic import demo_clip as demo_clip
+from .synthetic import demo_dataset as demo_dataset
+from .synthetic import demo_recording as demo_recording
+from .video_writer import write_video as write_video

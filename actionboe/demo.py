@@ -1,0 +1,49 @@
+"""The offline demo: render labelled clips, evaluate a method, and keep a model and figures."""
+
+from pathlib import Path
+from typing import Any
+
+from sklearn.base import clone
+
+from . import plots
+from .evaluation import Evaluation, evaluate
+from .method import as_method
+from .own_files import check_own, own_file
+from .storage import StrPath
+from .synthetic import ACTIONS, demo_dataset
+from .video import read_video
+
+OUTPUTS = ("model.npz", "evaluation.json", "confusion.png", "points.png", "points_3d.png")
+
+
+def run_demo(folder: StrPath, estimator: Any, n_jobs: int | None = None) -> Evaluation:
+    """Write the demo set to ``folder/clips``, evaluate `estimator` on it, and write `OUTPUTS`.
+
+    A second run replaces the files of the first. Any other file of the same name stops the demo
+    before it writes anything.
+    """
+    root, model = Path(folder), clone(as_method(estimator))
+    model.set_params(n_jobs=n_jobs or model.n_jobs).chain()
+    check_own(root, *OUTPUTS)
+    data = demo_dataset(root / "clips")
+    evaluation = evaluate(model, data)
+    with own_file(root, "evaluation.json") as partial:
+        evaluation.save(partial)
+    model.fit(data)
+    with own_file(root, "model.npz") as partial:
+        model.save(partial)
+
+    confusion = plots.blank_figure(plots.confusion_size(len(ACTIONS)))
+    plots.plot_confusion(evaluation, confusion.add_subplot())
+    on_frames, in_space = plots.blank_figure((9, 5.4)), plots.blank_figure((11, 7))
+    for i, action in enumerate(ACTIONS):
+        clip = data.subset(data.labels == action).clips[i]  # a different person for each
+        features = model.fitted_extractor().extract(clip)
+        ax = plots.plot_points(read_video(clip), features, ax=on_frames.add_subplot(2, 3, i + 1))
+        ax.set_title(action)
+        ax = plots.plot_points_3d(features, in_space.add_subplot(2, 3, i + 1, projection="3d"))
+        ax.set_title(action)
+    for name, figure in (("confusion", confusion), ("points", on_frames), ("points_3d", in_space)):
+        with own_file(root, f"{name}.png") as partial:
+            plots.save_figure(figure, partial, dpi=100)
+    return evaluation
