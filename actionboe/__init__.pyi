@@ -52,3 +52,16 @@ from .synthetic import demo_clip as demo_clip
 from .synthetic import demo_dataset as demo_dataset
 from .synthetic import demo_recording as demo_recording
 from .video_writer import write_video as write_video
+from .body import subtract_background as subtract_background
+from .coding import PositionCoder as PositionCoder
+from .energy import STOE as STOE
+from .energy import stoe as stoe
+from .lgsr import LGSR as LGSR
+from .lgsr import SRC as SRC
+from .lgsr import WindowVote as WindowVote
+from .lsdl import learn_dictionary as learn_dictionary
+from .mspc import MSPCLGSR as MSPCLGSR
+from .periodic import Dollar as Dollar
+from .periodic import dollar as dollar
+from .pooling import RandomProjection as RandomProjection
+from .pooling import SubVolumes as SubVolumes

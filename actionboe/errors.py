@@ -39,3 +39,16 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     """Refuse a parameter that is not one of `choices`."""
     if value not in list(choices):
         raise InputError(f"{name} must be one of {', '.join(map(str, choices))}; got {value!r}")
+
+
+def check_numbers(
+    name: str, values: Any, low: float, high: float, *, whole: bool = False, most: int = 16
+) -> list[Any]:
+    """Return one number or a few as a list, refusing any that is not from `low` to `high`."""
+    values = values.tolist() if hasattr(values, "tolist") else values
+    values = values if isinstance(values, list | tuple | range) else [values]
+    if not 1 <= len(values) <= most:
+        raise InputError(f"{name} must hold 1 to {most} numbers; got {len(values)}")
+    for value in values:
+        check_number(name, value, low, high, whole=whole)
+    return list(values)

@@ -1,0 +1,150 @@
+"""Placing points on the actor's body: by given boxes, by background subtraction or by centring.
+
+A *box* is x, y, width and height in pixels, and a *track* has one for each frame, NaN where the
+actor was not found. Nothing here sees a label.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.ndimage import gaussian_filter1d, median_filter, uniform_filter1d
+
+from .clips import DEFAULT_FPS, as_frames
+from .features import Features
+from .filters import Floats
+
+Track = NDArray[np.float64]
+SOURCES = ("auto", "boxes", "background", "centre")
+CENTRING_SECONDS = 1.5
+"""How far in time the points that place a body by centring reach, each way."""
+
+_BACKGROUND_FRAMES = 15
+_CONTRAST = 16  # grey levels from the background that make a pixel foreground
+_BOX_MARGIN = 0.2  # body heights around a given box in which points are still the actor's
+_HEIGHT_IN_SPREADS = 3.5  # points spread evenly along a line have a length of sqrt(12) deviations
+
+
+def subtract_background(frames: ArrayLike, fps: float = DEFAULT_FPS) -> Track:
+    """Track an actor who crosses the view of a fixed camera.
+
+    The background is each pixel's median over time. An actor who stays in place is part of that,
+    and under a moving camera it means nothing; both give a track of NaN.
+
+    Parameters
+    ----------
+    frames : array-like of shape (t, y, x)
+    fps : float, default=25
+
+    Returns
+    -------
+    track : ndarray of shape (t, 4)
+        x, y, width and height in pixels; NaN in frames without the actor.
+    """
+    frames = as_frames(frames)
+    count, height, width = frames.shape
+    track = np.full((count, 4), np.nan)
+    if count < 3 or min(height, width) < 8:
+        return track
+    sample = frames[np.unique(np.linspace(0, count - 1, _BACKGROUND_FRAMES).astype(int))]
+    background = _median_picture(sample).astype(np.int16)
+    drifts = np.median(frames[:, ::8, ::8] - background[::8, ::8], axis=(1, 2)).astype(np.int16)
+    areas, clutter = np.zeros(count), np.zeros(count)
+    for t, frame in enumerate(frames):
+        mask = np.abs(frame - background - drifts[t]) > _CONTRAST  # less any change of exposure
+        mask = (mask[1:, 1:] & mask[:-1, :-1] & mask[1:, :-1] & mask[:-1, 1:]).view(np.uint8)
+        columns = mask.sum(axis=0, dtype=np.int32)
+        peak = uniform_filter1d(columns, max(height // 8, 1), output=float).argmax()
+        left, right = max(peak - height // 4, 0), peak + height // 4 + 1
+        areas[t] = columns[left:right].sum()
+        clutter[t] = columns.sum() - areas[t]
+        if areas[t]:
+            first, middle, last = left + _quantiles(columns[left:right], 0.01, 0.5, 0.99)
+            top, bottom = _quantiles(mask[:, left:right].sum(axis=1, dtype=np.int32), 0.005, 0.995)
+            track[t] = middle + 1, top, last - first + 2, bottom - top + 2
+    seen = areas > max(0.3 * np.quantile(areas, 0.9), 1e-3 * height * width)
+    if seen.sum() < 3 or clutter[seen].sum() > 0.5 * areas[seen].sum():
+        return track * np.nan
+    track[~seen] = np.nan
+    track[seen, 1] = median_filter(track[seen, 1], 3, mode="nearest")
+    track[seen, 3] = median_filter(track[seen, 3], int(fps) | 1, mode="reflect")
+    travel = np.ptp(np.quantile(track[seen, 0], [0.1, 0.9]))
+    track[:, 0] -= track[:, 2] / 2
+    return track if travel > np.median(track[seen, 3]) * 0.75 else track * np.nan
+
+
+def _median_picture(frames: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Find each pixel's median bit by bit, which is far quicker than sorting short columns."""
+    median = np.zeros_like(frames[0])
+    for bit in 1 << np.arange(7, -1, -1, dtype=np.uint8):
+        below = (frames < median + bit).view(np.uint8).sum(axis=0, dtype=np.uint8)
+        median += bit * (below <= len(frames) // 2)
+    return median
+
+
+def _quantiles(profile: NDArray[Any], *shares: float) -> NDArray[np.intp]:
+    mass = profile.cumsum()
+    return mass.searchsorted(np.multiply(shares, mass[-1]))
+
+
+def _boxes_at(times: NDArray[Any], track: Track) -> list[NDArray[np.float64]]:
+    """Read x, y, width and height at `times`, bridging the frames that have no box."""
+    known = np.flatnonzero(np.isfinite(track).all(axis=1))
+    return [np.interp(times, known, column) for column in track[known].T]
+
+
+def has_boxes(track: Track | None) -> bool:
+    """Whether the actor was found in any frame."""
+    return track is not None and bool(np.isfinite(track).any())
+
+
+def near_boxes(points: NDArray[Any], track: Any) -> NDArray[np.bool_]:
+    """Say which (t, y, x) points lie in their frame's box, or just outside it."""
+    x, y, width, height = _boxes_at(points[:, 0], track)
+    offsets = np.abs([points[:, 1] - y - height / 2, points[:, 2] - x - width / 2])
+    return (offsets <= np.array([height, width]) / 2 + _BOX_MARGIN * height).all(axis=0)
+
+
+def place_in_boxes(points: NDArray[Any], track: Any) -> Floats:
+    """Give (t, y, x) points as (y, x) from the top centre of their box, in box heights."""
+    x, y, width, height = _boxes_at(points[:, 0], track)
+    offsets = np.column_stack([points[:, 1] - y, points[:, 2] - x - width / 2])
+    return (offsets / np.maximum(height, 1)[:, None]).astype(np.float32)
+
+
+def place_by_centring(points: NDArray[Any], picture_height: int, fps: float) -> Floats:
+    """Like `place_in_boxes`, for a body as central and as large as the points near in time.
+
+    The centre follows a straight line fitted around each frame, so it keeps up with an actor who
+    crosses the picture, even at the ends of the clip.
+    """
+    if len(points) == 0:
+        return np.zeros((0, 2), np.float32)
+    sigma = max(CENTRING_SECONDS * fps / 3, 1)
+    # Long silences are shortened, so that the work follows the points and not the clip's length.
+    times, frame = np.unique(np.floor(points[:, 0]), return_inverse=True)
+    t = np.cumsum(np.minimum(np.diff(times, prepend=times[0]), 3 * sigma + 2).astype(int))[frame]
+
+    def nearby_sum(values: Any) -> NDArray[np.float64]:
+        sums = np.bincount(t, values).astype(float)
+        return gaussian_filter1d(sums, sigma, mode="constant", truncate=3)[t]
+
+    weights = nearby_sum(None)
+
+    def nearby_mean(values: Any) -> NDArray[np.float64]:
+        return nearby_sum(values) / weights
+
+    y, x = points[:, 1:].T.astype(float)
+    mean_t, mean_x = nearby_mean(t), nearby_mean(x)
+    speed = (nearby_mean(t * x) - mean_t * mean_x) / (nearby_mean(t * t) - mean_t**2 + 1)
+    offsets = np.column_stack([y - nearby_mean(y), x - mean_x - speed * (t - mean_t)])
+    heights = _HEIGHT_IN_SPREADS * np.sqrt(nearby_mean((offsets**2).sum(axis=1)))
+    heights = np.maximum(heights, picture_height / 4)
+    return (offsets / heights[:, None] + [0.5, 0]).astype(np.float32)
+
+
+def body_positions(features: Features) -> Floats:
+    """Return ``features.body``, or the result of centring where the extractor gave none."""
+    if features.body is None:
+        return place_by_centring(features.positions, features.shape[1], features.fps)
+    return np.asarray(features.body, np.float32)
