@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import __version__
+from .annotations import Annotations
 from .chains import take
 from .clips import Clip
 from .datasets import Dataset, load_dataset
@@ -266,7 +267,7 @@ def evaluate(
     test: Any = None,
     n_folds: int | None = None,
     n_jobs: int | None = None,
-) -> Evaluation:
+) -> Any:
     """Cross-validate a method, or train it on one set and test it on another.
 
     The data's own split is used if it has one, else its folds, else one group is left out at a
@@ -277,12 +278,21 @@ def evaluate(
     ----------
     estimator : Method or Pipeline
     data : Dataset or path-like
+        Given `Annotations`, this is `evaluate_detection`.
     test : Dataset or path-like, optional
     n_folds : int, optional
         Use this many folds of whole groups in place of the data's own.
     n_jobs : int, optional
         Threads to use; by default the estimator's setting, or all cores.
+
+    Returns
+    -------
+    Evaluation
     """
+    if isinstance(data, Annotations):
+        from . import evaluate_detection
+
+        return evaluate_detection(estimator, data, test=test, n_folds=n_folds, n_jobs=n_jobs)
     method = as_method(estimator)
     protocol = Protocol.of(data, test, n_folds, method.random_state)
     experiment = Experiment([method], protocol.clips, protocol.labels, protocol.groups)

@@ -184,7 +184,16 @@ class Extractor(Transformer):
     def extract_all(
         self, X: Iterable[Any], *, skip_unreadable: bool = False
     ) -> dict[int, AnyFeatures]:
-        """Like `transform`, but by index, so that unreadable clips can be left out with a warning."""
+        """Like `transform`, but by index, so that unreadable clips can be skipped."""
+        found, problems = self.try_all(X)
+        if problems and not (skip_unreadable and found):
+            raise UnreadableClipsError(problems)
+        if problems:
+            warnings.warn(f"skipping {UnreadableClipsError(problems)}", stacklevel=2)
+        return found
+
+    def try_all(self, X: Iterable[Any]) -> tuple[dict[int, AnyFeatures], dict[int, str]]:
+        """Return the features of the readable clips and the problems of the rest, by index."""
         clips = as_clips(X)
         self.fit()
         found = {i: clip for i, clip in enumerate(clips) if isinstance(clip, AnyFeatures)}
@@ -202,11 +211,7 @@ class Extractor(Transformer):
                     found[i] = stored
                 else:
                     found[i], held = features, held + features.nbytes
-        if problems and not (skip_unreadable and found):
-            raise UnreadableClipsError(problems)
-        if problems:
-            warnings.warn(f"skipping {UnreadableClipsError(problems)}", stacklevel=2)
-        return dict(sorted(found.items()))
+        return dict(sorted(found.items())), problems
 
 
 def _attempt(extractor: Extractor, cache: Any, is_remote: bool, clip: Any) -> tuple[Any, Any]:

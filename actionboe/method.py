@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import field, fields
 from functools import partial
+from inspect import isfunction
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -14,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .calibration import fit_sharpness
 from .chains import Chain, class_scores, first_supervised, fit_stage, take
+from .custom import CustomFeatures
 from .errors import InputError, check_choice, check_number
 from .extraction import Extractor, as_clips
 from .interest_points import DESCRIPTORS, DETECTORS, InterestPoints
@@ -46,7 +48,7 @@ class Method(Classifier):
 
     Parameters
     ----------
-    extractor : str or Extractor
+    extractor : str, Extractor or function
         "dense", or a detector and a descriptor such as "harris3d+sift3d" or "dollar+stoe". Its
         own parameters are nested: ``extractor__detector__sigma``.
     height, fps : optional
@@ -71,6 +73,8 @@ class Method(Classifier):
         The calibrated factor on scores ahead of the softmax.
     still_counts_ : ndarray
         How many training clips of each class had no features.
+    clip_seconds_ : float
+        The typical length of the training clips.
     """
 
     extractor: Any = "harris3d+sift3d"
@@ -90,6 +94,8 @@ class Method(Classifier):
 
     def make_extractor(self) -> Extractor:
         """Build the extractor that the parameters describe."""
+        if isfunction(self.extractor):
+            return clone(self).set_params(extractor=CustomFeatures(self.extractor)).make_extractor()
         given = {
             name: getattr(self, name)
             for name in ("height", "fps")
@@ -138,6 +144,7 @@ class Method(Classifier):
             classes, moving = check_classes(y), has_features(features)
             still = still_counts(classes, y, moving)
             data, y, groups = (take(each, np.flatnonzero(moving)) for each in (features, y, groups))
+            seconds = float(np.median([clip.duration for clip in data[:: len(data) // 100 + 1]]))
             del found, features
             moving_classes = np.unique(y)
             for i, (name, stage) in enumerate(chain if len(moving_classes) > 1 else ()):
@@ -150,6 +157,7 @@ class Method(Classifier):
                 stages[name], data = fit_stage(stage, data, y, groups, is_last=i == len(chain) - 1)
         self.extractor_, self.stages_, self.sharpness_ = extractor, stages, sharpness
         self.classes_, self.moving_classes_, self.still_counts_ = classes, moving_classes, still
+        self.clip_seconds_ = seconds
         return self
 
     def fitted_extractor(self) -> Extractor:

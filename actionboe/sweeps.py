@@ -39,7 +39,7 @@ class SweepResult(pd.DataFrame):
 
     @property
     def best(self) -> dict[str, Any]:
-        """The setting with the highest mean over seeds. Its score is optimistic: see `nested`."""
+        """The best setting, averaged over seeds. Its score is optimistic: see `nested`."""
         names = self.attrs["grid"]
         settings = self[names].astype(str).agg(tuple, axis=1)
         means = self["mean_class_accuracy"].groupby(settings).transform("mean")
@@ -47,7 +47,7 @@ class SweepResult(pd.DataFrame):
 
     @property
     def nested(self) -> list[dict[str, Any]] | None:
-        """With ``nested=True``, for each seed the fair score of choosing a setting by this grid."""
+        """With ``nested=True``, for each seed the fair score of choosing from this grid."""
         return self.attrs["nested"]
 
     def plot(self, x: str | None = None, ax: Any = None) -> Any:
@@ -65,9 +65,13 @@ class SweepResult(pd.DataFrame):
         score = np.mean([row["mean_class_accuracy"] for row in self.nested])
         return f"{text}. Choosing inside each training fold scores {100 * score:.1f} %"
 
+    def rows(self) -> list[list[Any]]:
+        """Return the table as plain values, with None where a setting has no such stage."""
+        return self.astype(object).where(self.notna(), None).to_numpy().tolist()
+
     def save(self, path: StrPath) -> None:
         """Write everything as JSON, or only the table if the name ends in ``.csv``."""
-        rows = self.astype(object).where(self.notna(), None).to_numpy().tolist()
+        rows = self.rows()
         if str(path).lower().endswith(".csv"):
             write_table(path, list(self.columns), rows)
         else:

@@ -1,0 +1,5 @@
+"""``python -m actionboe``."""
+
+from .cli import console
+
+console()

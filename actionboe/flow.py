@@ -1,0 +1,255 @@
+"""Dense optical flow, with the camera's share of it found and taken out.
+
+The flow is Lucas and Kanade's, coarse to fine, solved for the whole displacement at each step
+(Le Besnerais and Champagnat, 2005). The camera is the affine motion that most of the picture
+follows. Where the picture has no texture to go by, the flow falls back on the camera's.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._jit import kernel
+from .clips import as_frames
+from .filters import Floats, SpatialFilter, filter_planes, gaussian_taps, planes
+from .simd import (
+    LANES,
+    floor,
+    gather,
+    load,
+    maximum,
+    minimum,
+    pair_sums,
+    ramp,
+    splat,
+    store,
+    total,
+    where,
+)
+
+# The planes of one pyramid level. Those filtered together lie together.
+SCRATCH, BEFORE, AFTER, DX, DY, U, V, XX, XY, YY, BX, BY, N_PLANES = 0, *range(3, 15)
+_PAIRS = 2 * LANES
+_COARSEST = 12  # rows
+import os
+
+_WINDOW = float(os.environ.get("WIN", 1.5))  # standard deviation, in each level's pixels
+_PRIOR = float(
+    os.environ.get("PRIOR", 2.0)
+)  # a squared gradient, in grey levels, below which a pixel has little say
+_OUTLIER = 0.1  # in each level's pixels
+_CAMERA_ROWS = 16  # sampled for the camera's fit
+
+
+class Flow:
+    """Follows a stream of frames of one size. It holds their pyramids, so it serves one thread.
+
+    After `advance`, the planes U and V of `finest` hold the motion from the frame before, in
+    pixels along x and y, less the camera's. `camera` holds that as ``(u, v) = camera @ (1, x, y)``,
+    with x and y measured from the centre in picture heights.
+    """
+
+    def __init__(self, height: int, width: int) -> None:
+        levels = []
+        while not levels or (height >= _COARSEST and width > 1):
+            window = SpatialFilter(height, width, gaussian_taps(_WINDOW))
+            levels.append((planes(N_PLANES + 1, height, width), width, window.plan))
+            height, width = height // 2, width // 2
+        self.levels = levels
+        self.finest: Floats = levels[0][0]
+        self.camera = np.zeros((2, 3), np.float32)
+
+    def advance(self, frame: Any) -> None:
+        """Take the next frame."""
+        for finer, level in zip([None, *self.levels], self.levels, strict=False):
+            level[0][BEFORE] = level[0][AFTER]
+            if finer is None:
+                level[0][AFTER, :, : level[1]] = frame
+            else:
+                _halve(finer[0], level[0])
+        self.camera[:] = 0
+        coarser = self.levels[-1][0]
+        for level in reversed(self.levels):
+            _refine(
+                level,
+                coarser,
+                level[0] is coarser,
+                1 if level[0] is self.finest else 2,
+                self.camera,
+            )
+            coarser = level[0]
+        _remove_camera(self.finest, self.levels[0][1], self.camera)
+
+
+def optical_flow(frames: ArrayLike) -> tuple[Floats, Floats]:
+    """Measure the motion between each frame and the next.
+
+    Returns
+    -------
+    flow : ndarray of shape (t - 1, y, x, 2)
+        Pixels along (y, x), with the camera's motion taken out.
+    camera : ndarray of shape (t - 1, 2)
+        The camera's share at the picture's centre, along (y, x).
+    """
+    frames = as_frames(frames)
+    tracker, count = Flow(*frames.shape[1:]), max(len(frames) - 1, 0)
+    flow, camera = (
+        np.empty((count, *frames.shape[1:], 2), np.float32),
+        np.empty((count, 2), np.float32),
+    )
+    for t, frame in enumerate(frames):
+        tracker.advance(frame)
+        if t:
+            flow[t - 1] = np.moveaxis(tracker.finest[[V, U], :, : frames.shape[2]], 0, 2)
+            camera[t - 1] = tracker.camera[::-1, 0]
+    return flow, camera
+
+
+@kernel
+def _halve(finer: Floats, data: Floats) -> None:
+    _, height, stride = data.shape
+    for y in range(height):
+        above = (AFTER * finer.shape[1] + 2 * y) * finer.shape[2]
+        for x in range(0, stride, LANES):
+            rows = load(finer, above + 2 * x, _PAIRS) + load(
+                finer, above + finer.shape[2] + 2 * x, _PAIRS
+            )
+            store(data, (AFTER * height + y) * stride + x, 0.25 * pair_sums(rows))
+
+
+@kernel(inline=True)
+def gradient(data: Floats, plane: int, y: int, x: int, width: int) -> tuple[Any, Any]:
+    """Central differences along x and y for a vector of pixels; 0 on the border and past it."""
+    _, height, stride = data.shape
+    at, columns = (plane * height + y) * stride + x, ramp(LANES) + x
+    scale = where((columns > 0) & (columns < width - 1), 0.5 if 0 < y < height - 1 else 0.0, 0)
+    dx = load(data, at + 1, LANES) - load(data, at - 1, LANES)
+    return scale * dx, scale * (load(data, at + stride, LANES) - load(data, at - stride, LANES))
+
+
+@kernel(inline=True)
+def camera_flow(camera: Floats, y: int, x: int, height: int, width: int) -> tuple[Any, Any]:
+    """The camera's motion along x and y for a vector of pixels."""
+    across, down = (ramp(LANES) + (x - (width - 1) / 2)) * (1 / height), (y + 0.5) / height - 0.5
+    u = camera[0, 1] * across + (camera[0, 0] + camera[0, 2] * down)
+    return u, camera[1, 1] * across + (camera[1, 0] + camera[1, 2] * down)
+
+
+@kernel(inline=True)
+def change_along(data: Floats, y: int, x: int, u: Any, v: Any, width: int) -> Any:
+    """The next frame at (x + u, y + v) less this one at (x, y); 0 where that leaves the picture."""
+    _, height, stride = data.shape
+    to_x, to_y = ramp(LANES) + x + u, v + y
+    inside_x, inside_y = minimum(maximum(to_x, 0), width - 1), minimum(maximum(to_y, 0), height - 1)
+    left, top = floor(inside_x), floor(inside_y)
+    corner, start = top * stride + left, AFTER * height * stride
+    rightward = inside_x - left
+    upper, lower = gather(data, start, corner), gather(data, start + stride, corner)
+    upper += rightward * (gather(data, start + 1, corner) - upper)
+    lower += rightward * (gather(data, start + stride + 1, corner) - lower)
+    change = (
+        upper
+        + (inside_y - top) * (lower - upper)
+        - load(data, (BEFORE * height + y) * stride + x, LANES)
+    )
+    return where(abs(to_x - inside_x) + abs(to_y - inside_y) < 0.5, change, 0)
+
+
+@kernel
+def _refine(level: Any, coarser: Floats, is_first: bool, steps: int, camera: Floats) -> None:
+    data, width, window = level
+    _, height, stride = data.shape
+    size, flat = height * stride, data.reshape(-1)
+    gain = 0 if is_first else 2
+    for i in range(6):
+        camera.flat[i] *= 2
+    for y in range(height):
+        for x in range(0, stride, LANES):
+            at = y * stride + x
+            dx, dy = gradient(data, BEFORE, y, x, width)
+            store(data, DX * size + at, dx)
+            store(data, DY * size + at, dy)
+            store(data, at, dx * dx)
+            store(data, size + at, dx * dy)
+            store(data, 2 * size + at, dy * dy)
+            below = min(y // 2, coarser.shape[1] - 1) * coarser.shape[2] + x // 2
+            for plane in (U, V):
+                start = plane * coarser.shape[1] * coarser.shape[2] + below
+                store(
+                    data, plane * size + at, gain * gather(coarser, start, floor(0.5 * ramp(LANES)))
+                )
+    filter_planes(window, flat[: 3 * size], flat[XX * size :])
+    for _ in range(steps):
+        for y in range(height):
+            for x in range(0, stride, LANES):
+                at = y * stride + x
+                dx, dy = load(data, DX * size + at, LANES), load(data, DY * size + at, LANES)
+                u, v = load(data, U * size + at, LANES), load(data, V * size + at, LANES)
+                explained = dx * u + dy * v - change_along(data, y, x, u, v, width)
+                store(data, at, dx * explained)
+                store(data, size + at, dy * explained)
+        filter_planes(window, flat[: 2 * size], flat[BX * size :])
+        for y in range(height):
+            for x in range(0, stride, LANES):
+                at = y * stride + x
+                u, v = camera_flow(camera, y, x, height, width)
+                xx, yy = (
+                    load(data, XX * size + at, LANES) + _PRIOR,
+                    load(data, YY * size + at, LANES) + _PRIOR,
+                )
+                bx, by = (
+                    load(data, BX * size + at, LANES) + _PRIOR * u,
+                    load(data, BY * size + at, LANES) + _PRIOR * v,
+                )
+                xy = load(data, XY * size + at, LANES)
+                inverse = 1 / (xx * yy - xy * xy)
+                store(data, U * size + at, (yy * bx - xy * by) * inverse)
+                store(data, V * size + at, (xx * by - xy * bx) * inverse)
+        _fit_camera(data, width, camera)
+
+
+@kernel
+def _fit_camera(data: Floats, width: int, camera: Floats) -> None:
+    """Refit the affine motion by reweighted least squares, ever less tolerant of outliers."""
+    _, height, stride = data.shape
+    step = max(height // _CAMERA_ROWS, 1)
+    for tolerance in (4 * _OUTLIER, 2 * _OUTLIER, _OUTLIER):
+        w = wx = wy = wxx = wyy = u1 = ux = uy = v1 = vx = vy = splat(0, LANES)
+        for y in range(step // 2, height, step):
+            down = (y + 0.5) / height - 0.5
+            for x in range(0, width, LANES):
+                across = (ramp(LANES) + (x - (width - 1) / 2)) * (1 / height)
+                u, v = camera_flow(camera, y, x, height, width)
+                u = load(data, (U * height + y) * stride + x, LANES) - u
+                v = load(data, (V * height + y) * stride + x, LANES) - v
+                weight = where(ramp(LANES) < width - x, 1 / (u * u + v * v + tolerance**2), 0)
+                u, v = weight * u, weight * v
+                w, wx, wy = w + weight, wx + weight * across, wy + weight * down
+                wxx, wyy = wxx + weight * across * across, wyy + weight * down * down
+                u1, ux, uy = u1 + u, ux + u * across, uy + u * down
+                v1, vx, vy = v1 + v, vx + v * across, vy + v * down
+        mass = total(w)
+        mid_x, mid_y = total(wx) / mass, total(wy) / mass
+        spread_x, spread_y = (
+            total(wxx) / mass - mid_x**2 + 0.01,
+            total(wyy) / mass - mid_y**2 + 0.01,
+        )
+        for axis, (s1, sx, sy) in enumerate(((u1, ux, uy), (v1, vx, vy))):
+            mean = total(s1) / mass
+            slope_x = (total(sx) / mass - mean * mid_x) / spread_x
+            slope_y = (total(sy) / mass - mean * mid_y) / spread_y
+            camera[axis, 0] += mean - slope_x * mid_x - slope_y * mid_y
+            camera[axis, 1] += slope_x
+            camera[axis, 2] += slope_y
+
+
+@kernel
+def _remove_camera(data: Floats, width: int, camera: Floats) -> None:
+    _, height, stride = data.shape
+    for y in range(height):
+        for x in range(0, stride, LANES):
+            u, v = camera_flow(camera, y, x, height, width)
+            for plane, motion in ((U, u), (V, v)):
+                at = (plane * height + y) * stride + x
+                store(data, at, load(data, at, LANES) - motion)
