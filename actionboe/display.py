@@ -3,9 +3,7 @@
 import base64
 import html
 import io
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -39,8 +37,8 @@ class Animation:
 
     def save(self, path: StrPath) -> None:
         """Write the animation as a PNG file, atomically."""
-        with atomic_path(path) as file:
-            file.write_bytes(self.png)
+        with atomic_path(path) as partial:
+            partial.write_bytes(self.png)
 
 
 def play(video: Any, points: Any = None) -> Animation:
@@ -94,15 +92,6 @@ def _captioned(caption: str, content: str) -> str:
     return f"<div><p><code>{html.escape(caption)}</code></p>{content}</div>"
 
 
-def figure_html(draw: Callable[[Any], Any], size: tuple[float, float] = (6.4, 4)) -> str:
-    """Show what ``draw(ax)`` draws, at a size in inches."""
-    ax, file = plots.new_axes(size), io.BytesIO()
-    figure = ax.figure
-    draw(ax)
-    figure.savefig(file, format="png", dpi=80)
-    return _image(file.getvalue(), "plot")
-
-
 def video_html(video: Any) -> str:
     """Show a `Video` playing."""
     if len(video.frames) == 0:
@@ -115,9 +104,9 @@ def video_html(video: Any) -> str:
 
 def features_html(features: Any) -> str:
     """Show where and when a clip's `Features` lie."""
-    return _captioned(
-        repr(features), figure_html(partial(plots.plot_points_3d, features), (4.2, 3.6))
-    )
+    figure = plots.blank_figure((4.2, 3.6))
+    plots.plot_points_3d(features, figure.add_subplot(projection="3d"))
+    return _captioned(repr(features), _image(plots.png_bytes(figure), "points in space and time"))
 
 
 def evaluation_html(evaluation: Any) -> str:
@@ -132,5 +121,6 @@ def evaluation_html(evaluation: Any) -> str:
     caption = evaluation.summary()
     if evaluation.skipped:
         caption += f"; {counted(len(evaluation.skipped), 'unreadable clip')} skipped"
-    size = plots.confusion_size(len(confusion))
-    return html_table(caption, rows) + figure_html(evaluation.plot, size)
+    figure = plots.blank_figure(plots.confusion_size(len(confusion)))
+    plots.plot_confusion(evaluation, figure.add_subplot())
+    return html_table(caption, rows) + _image(plots.png_bytes(figure), "confusion matrix")

@@ -1,5 +1,6 @@
 """Plots of results and interest points. Each draws on `ax`, or a new figure's, and returns it."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -35,11 +36,6 @@ def blank_figure(size: tuple[float, float]) -> Any:
     return Figure(size, layout="constrained")
 
 
-def new_axes(size: tuple[float, float] = (6.4, 4)) -> Any:
-    """Return the axes of a `blank_figure`, for a plot that is only to be saved."""
-    return blank_figure(size).add_subplot()
-
-
 def axes_or_new(ax: Any, size: tuple[float, float] = (6.4, 4), is_3d: bool = False) -> Any:
     """Return `ax`, or if that is None the axes of a new pyplot figure. Flat axes can turn 3D."""
     if ax is None:
@@ -66,6 +62,13 @@ def save_figure(figure: Any, path: StrPath, dpi: float = 130) -> None:
     check_choice(f"{path}: the suffix", kind, figure.canvas.get_supported_filetypes())
     with atomic_path(path) as partial:
         figure.savefig(partial, format=kind, dpi=dpi)
+
+
+def png_bytes(figure: Any, dpi: float = 80) -> bytes:
+    """Return a figure as PNG."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=dpi)
+    return buffer.getvalue()
 
 
 def tidy_axes(ax: Any, x: str, y: str, grid: str = "y") -> None:
@@ -223,27 +226,4 @@ def plot_points_3d(features: Any, ax: Any = None) -> Any:
     ax.set(xlabel="x (pixels)", ylabel="time (s)", zlabel="y (pixels)")
     ax.set_box_aspect(None, zoom=0.85)
     ax.locator_params(nbins=4)
-    return ax
-
-
-def plot_heat(heat: NDArray[Any], pictures: Any, times: Any, label: Any, ax: Any = None) -> Any:
-    """Draw votes (t, y, x) over grey pictures, three to a row: red for `label`, blue against."""
-    from matplotlib import colormaps
-
-    ax = axes_or_new(ax)
-    _, height, width = heat.shape
-    strength = heat / max(np.abs(heat).max(), 1e-30)
-    opacity = 0.85 * np.abs(strength[..., None]) ** 0.7
-    grey = 0.8 if pictures is None else pictures[..., None] / 255
-    tiles = opacity * colormaps["bwr"]((strength > 0) * 1.0)[..., :3] + (1 - opacity) * grey
-    for i, (tile, time) in enumerate(zip(tiles, times, strict=True)):
-        top, left = 1.02 * height * (i // 3), (width + 0.02 * height) * (i % 3)
-        ax.imshow(tile, extent=(left, left + width, top + height, top))
-        box = {"facecolor": "white", "alpha": 0.7, "lw": 0, "pad": 1.5}
-        ax.text(
-            left + 0.03 * width, top + 0.04 * height, f"{time:.2f} s", va="top", size=8, bbox=box
-        )
-    ax.set(xlim=(0, 3 * width + 0.04 * height), ylim=(top + height, 0))
-    ax.set_title(f"red speaks for {plain(label, _LONGEST_LABEL)}, blue against", size="medium")
-    ax.set_axis_off()
     return ax
