@@ -65,3 +65,6 @@ from .periodic import Dollar as Dollar
 from .periodic import dollar as dollar
 from .pooling import RandomProjection as RandomProjection
 from .pooling import SubVolumes as SubVolumes
+from .figures import FIGURES as FIGURES
+from .figures import write_figures as write_figures
+from .study import Study as Study

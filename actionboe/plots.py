@@ -146,11 +146,16 @@ def plot_lines(table: Any, x: str, by: Sequence[str] = (), ax: Any = None) -> An
         means = 100 * rows.groupby("_place")[["mean_class_accuracy", "low", "high"]].mean()
         colour, marker = COLOURS[i % len(COLOURS)], _MARKERS[i % len(_MARKERS)]
         handles += ax.plot(means.index, means.iloc[:, 0], color=colour, marker=marker, ms=4)
-        if len(lines) <= 4:
-            ax.fill_between(means.index, means["low"], means["high"], color=colour, alpha=0.1, lw=0)
+        if len(means) == 1:
+            ax.vlines(means.index, means["low"], means["high"], color=colour, alpha=0.4)
+        elif len(lines) <= 4:
+            ax.fill_between(
+                means.index, means["low"], means["high"], color=colour, alpha=0.08, lw=0
+            )
     if is_scale and min(values) > 0 and max(values) >= 30 * min(values):
         ax.set_xscale("log")
-    if not is_scale or len(values) <= 8:
+    ticks = ax.xaxis.get_transform().transform(np.sort(list(place.values())))
+    if not is_scale or np.all(np.diff(ticks) >= 0.07 * np.ptp(ticks)):
         names = [f"{value:g}" if is_scale else plain(value, 24) for value in values]
         slant = {"rotation": 30, "ha": "right"} if sum(map(len, names)) > 45 else {}
         ax.set_xticks(list(place.values()), names, **slant)
@@ -159,6 +164,25 @@ def plot_lines(table: Any, x: str, by: Sequence[str] = (), ax: Any = None) -> An
     tidy_axes(ax, x, ACCURACY)
     if by and len(lines) <= _MOST_LINES:
         add_legend(ax, handles, [name for name, _ in lines], ", ".join(by))
+    return ax
+
+
+def plot_bars(table: Any, y: str, by: str | None = None, ax: Any = None) -> Any:
+    """Draw a bar with its interval for each row's accuracy, named by `y` and coloured by `by`."""
+    ax, (places, names) = axes_or_new(ax), table[y].factorize()
+    kinds, kind_names = table[by].factorize() if by else (np.zeros(len(table), int), [""])
+    thickness = 0.75 / len(kind_names)
+    places = places + thickness * (kinds - (len(kind_names) - 1) / 2)
+    score, low, high = 100 * table[["mean_class_accuracy", "low", "high"]].to_numpy().T
+    bars = ax.barh(places, score, 0.92 * thickness, color=np.take(COLOURS, kinds, mode="wrap"))
+    ax.hlines(places, low, high, color="black", lw=1)
+    for place, value in zip(places, score, strict=True):
+        ax.text(102, place, f"{value:.1f}", va="center", size="small")
+    ax.set_yticks(range(len(names)), map(plain, names))
+    ax.set(xlim=(0, 112), xticks=range(0, 101, 20), ylim=(len(names) - 0.5, -0.5))
+    tidy_axes(ax, ACCURACY, "", grid="x")
+    if by:
+        add_legend(ax, [bars[i] for i in np.unique(kinds, return_index=True)[1]], kind_names, by)
     return ax
 
 

@@ -32,7 +32,8 @@ def write_video(path: StrPath, frames: Iterable[Any], fps: float, *, crf: int = 
     """
     import av
 
-    check_choice(f"{path}: the suffix", Path(path).suffix.lower(), SUFFIXES)
+    suffix = Path(path).suffix.lower()
+    check_choice(f"{path}: the suffix", suffix, SUFFIXES)
     check_number("fps", fps, 0.001, MAX_FPS)
     check_number("crf", crf, 1, 51, whole=True)
     pictures = map(np.asarray, frames)
@@ -43,14 +44,17 @@ def write_video(path: StrPath, frames: Iterable[Any], fps: float, *, crf: int = 
         raise InputError(f"{path}: need frames of shape (y, x) or (y, x, 3); got {first.shape}")
     height, width = first.shape[:2]
     padding = [(0, height % 2), (0, width % 2), (0, 0)][: first.ndim]
+    # With its index first, a file plays while it still loads.
+    options = {} if suffix == ".mkv" else {"movflags": "+faststart"}
     with (
         atomic_path(path) as partial,
-        av.open(str(partial), "w", container_options={"movflags": "+faststart"}) as container,
+        av.open(str(partial), "w", container_options=options) as container,
     ):
         rate = Fraction(float(fps)).limit_denominator(1001)
         stream = container.add_stream("libx264", rate, {"crf": str(crf), "preset": "veryfast"})
-        stream.height, stream.width = height + height % 2, width + width % 2
-        stream.pix_fmt, stream.codec_context.colorspace = "yuv420p", _BT601
+        codec = stream.codec_context
+        codec.height, codec.width = height + height % 2, width + width % 2
+        codec.pix_fmt, codec.colorspace = "yuv420p", _BT601
         for number, picture in enumerate(chain([first], pictures)):
             if picture.shape != first.shape or picture.dtype != np.uint8:
                 raise InputError(
