@@ -5,6 +5,7 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ import pandas as pd
 
 from . import figures_audit as audit
 from . import figures_dstboe as dstboe
+from . import figures_mspc as mspc
 from . import plots
 from .errors import InputError, UnreadableClipsError, check_choice
 from .evaluation import read_result
@@ -123,6 +125,45 @@ FIGURES = {
         audit.published,
         audit.draw_published,
         (8.6, 4.2),
+    ),
+    "confusion_dstboe": Figure(
+        "Confusion matrix of D-STBoE",
+        partial(audit.confusion, method="D-STBoE"),
+        audit.draw_confusion,
+        audit.confusion_size,
+    ),
+    "position_maps": Figure(
+        "Where points fall on the body (after MSPC-LC Fig. 3)",
+        mspc.position_maps,
+        mspc.draw_position_maps,
+        mspc.position_maps_size,
+    ),
+    "alpha_clusters": Figure(
+        "How the position scale shapes clusters (after MSPC-LC Fig. 4)",
+        mspc.alpha_clusters,
+        mspc.draw_alpha_clusters,
+        (7.4, 5.8),
+    ),
+    "codings": Figure(
+        "Codings, under the k-NN vote (after MSPC-LC Table 1)",
+        mspc.codings,
+        mspc.draw_systems,
+        (6.6, 3.4),
+    ),
+    "pyramid": Figure(
+        "Position in the codes against a pyramid (after MSPC-LC Table 2)",
+        mspc.pyramid,
+        mspc.draw_systems,
+        (6.6, 2.6),
+    ),
+    "classifiers": Figure(
+        "LGSR against SRC (after MSPC-LC Table 3)", mspc.classifiers, mspc.draw_systems, (6.6, 2.6)
+    ),
+    "confusion_mspc": Figure(
+        "Confusion matrix of MSPC-LC with LGSR",
+        partial(audit.confusion, method="MSPC-LC+LGSR"),
+        audit.draw_confusion,
+        audit.confusion_size,
     ),
     "leak_audit": Figure(
         "What leaks add to the score", audit.leak_audit, audit.draw_leak_audit, (7.6, 4)

@@ -1,4 +1,4 @@
-"""Figures that put scores in context: published results, leaks, and the amount of training data."""
+"""Figures that put scores in context: errors, published results, leaks and training size."""
 
 from typing import Any
 
@@ -15,6 +15,30 @@ from .labels import has_features
 from .parallel import workers
 from .published import ACCURACIES
 from .study import Study
+
+
+def confusion(study: Study, method: str) -> pd.DataFrame:
+    """Clips by true and predicted class for one of ``study.methods()``. Empty is no label."""
+    ((tested, chosen),) = study.answer([study.methods()[method]])
+    names = [*study.classes, ""]
+    counts = np.zeros((len(names) - 1, len(names)), int)
+    np.add.at(counts, (study.y[tested], chosen), 1)
+    cells = pd.MultiIndex.from_product([names[:-1], names], names=["true", "predicted"])
+    return pd.DataFrame({"clips": counts.ravel()}, cells).reset_index()
+
+
+def confusion_size(table: pd.DataFrame) -> tuple[float, float]:
+    """The size in inches that gives each class room, and the title and caption too."""
+    width, height = plots.confusion_size(table["true"].nunique())
+    return width + 0.8, height + 0.8
+
+
+def draw_confusion(table: pd.DataFrame, ax: Any = None) -> Any:
+    """Draw the confusion matrix."""
+    rows, classes = table["true"].factorize()
+    counts = np.zeros((len(classes), len(classes) + 1), int)
+    counts[rows, classes.get_indexer(table["predicted"])] = table["clips"]
+    return plots.plot_counts(counts, list(classes), ax)
 
 
 def _is_as_published(study: Study) -> bool:

@@ -20,6 +20,7 @@ from .filters import Indices
 from .folds import Split
 from .method import Method
 from .metrics import accuracy_interval, mean_class_accuracy
+from .mspc import MSPCLGSR
 from .parallel import workers
 
 Value = TypeVar("Value")
@@ -98,9 +99,14 @@ class Study:
         """D-STBoE with its defaults, or in quick mode small ones, and then `settings`."""
         return self._method(DSTBoE, self.pick({}, {"n_words": 20, "n_components": 32}) | settings)
 
+    def mspc(self, **settings: Any) -> Any:
+        """MSPC-LC with LGSR, likewise."""
+        small = {"n_atoms": 30, "n_projections": 60, "max_windows": 4, "dictionary_steps": 1}
+        return self._method(MSPCLGSR, self.pick({}, small) | settings)
+
     def methods(self) -> dict[str, Method]:
         """The whole methods, by name."""
-        return {"D-STBoE": self.dstboe()}
+        return {"D-STBoE": self.dstboe(), "MSPC-LC+LGSR": self.mspc()}
 
     def features(self, method: Method) -> list[Any]:
         """Every clip's features under a method's extractor. Only the latest kinds are kept."""

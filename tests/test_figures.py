@@ -79,6 +79,31 @@ def test_expression_counts_are_those_of_a_fitted_model(data, folder):
     assert len(model.stages_["expressions"].pairs_) == row["expressions"]
 
 
+def test_confusion_counts_are_those_of_evaluate_with_a_still_clip_unlabelled(data):
+    still = ab.Video(np.zeros((30, 120, 160), np.uint8))
+    study = ab.Study(ab.Dataset([still, *data.clips[1:]], data.labels, data.groups), quick=True)
+    table = FIGURES["confusion_dstboe"].compute(study)
+    expected = ab.evaluate(study.dstboe(), study.data, n_folds=2).confusion
+    assert expected[:, -1].sum() == 1
+    assert np.array_equal(table["clips"], expected.ravel())
+    ax = FIGURES["confusion_dstboe"].draw(table, plots.blank_figure((4, 4)).add_subplot())
+    assert np.allclose(ax.images[0].get_array(), expected / 4)
+
+
+def test_position_rules_the_clusters_only_when_it_weighs_much(folder):
+    explained = read_numbers(folder / "alpha_clusters.csv").groupby("alpha")["explained"].first()
+    assert explained[0.5] > 0.7 > 0.5 > explained[0]
+
+
+def test_position_maps_put_a_point_in_its_cell():
+    def clip(y, x):
+        return ab.Features(np.zeros((1, 3)), np.ones((1, 2)), (1, 1, 1), body=np.array([[y, x]]))
+
+    data = ab.Dataset([clip(0.91, -0.21), clip(0.11, 0.31)] * 2, list("abab"))
+    table = FIGURES["position_maps"].compute(ab.Study(data))
+    assert np.allclose(table[["y", "x", "share"]], [[0.925, -0.225, 1], [0.125, 0.325, 1]])
+
+
 def test_density_grows_with_the_cube_of_the_size_where_points_are_uniform():
     assert FIGURES["density"].compute(noise_study())["exponent"][0] == pytest.approx(3, abs=0.4)
 
