@@ -188,10 +188,15 @@ def check_length(features: Features, length: int) -> None:
         )
 
 
-def sample_features(clips: Iterable[Any], limit: int, rng: np.random.Generator) -> list[Features]:
+def sample_features(
+    clips: Iterable[Any],
+    limit: int,
+    rng: np.random.Generator,
+    prepare: Callable[[Features], Features] = Features.load,
+) -> list[Features]:
     """Draw at most `limit` descriptors in all, shared as evenly as can be among the clips.
 
-    Returns the part drawn from each clip that gave any, in order.
+    Returns the part drawn from each clip that gave any, in order. `prepare` first sees each whole.
     """
     clips = check_features(clips)
     counts = np.array([len(clip) for clip in clips], int)
@@ -206,7 +211,7 @@ def sample_features(clips: Iterable[Any], limit: int, rng: np.random.Generator) 
         for clip, count, share in zip(clips, counts, shares, strict=True)
         if share
     ]
-    parts = map_threads(lambda pair: pair[0].load().take(pair[1]), chosen)
+    parts = map_threads(lambda pair: prepare(pair[0].load()).take(pair[1]), chosen)
     for part in parts:
         check_length(part, parts[0].descriptors.shape[1])
     return parts

@@ -28,58 +28,25 @@ from .simd import (
     where,
 )
 
-# The planes of one pyramid level. Those filtered together lie together.
-SCRATCH, BEFORE, AFTER, DX, DY, U, V, XX, XY, YY, BX, BY, N_PLANES = 0, *range(3, 15)
+# The planes of one pyramid level. The first three are scratch, and a spare one comes last, so
+# kernels may read a little past any other. Those filtered together lie together.
+BEFORE, AFTER, DX, DY, U, V, XX, XY, YY, BX, BY, _SPARE = range(3, 15)
 _PAIRS = 2 * LANES
 _COARSEST = 12  # rows
-import os
-
-_WINDOW = float(os.environ.get("WIN", 1.5))  # standard deviation, in each level's pixels
-_PRIOR = float(
-    os.environ.get("PRIOR", 2.0)
-)  # a squared gradient, in grey levels, below which a pixel has little say
+_WINDOW = 1.5  # standard deviation, in each level's pixels
+_PRIOR = 2.0  # a squared gradient, in grey levels, below which a pixel has little say
 _OUTLIER = 0.1  # in each level's pixels
 _CAMERA_ROWS = 16  # sampled for the camera's fit
 
 
-class Flow:
-    """Follows a stream of frames of one size. It holds their pyramids, so it serves one thread.
-
-    After `advance`, the planes U and V of `finest` hold the motion from the frame before, in
-    pixels along x and y, less the camera's. `camera` holds that as ``(u, v) = camera @ (1, x, y)``,
-    with x and y measured from the centre in picture heights.
-    """
-
-    def __init__(self, height: int, width: int) -> None:
-        levels = []
-        while not levels or (height >= _COARSEST and width > 1):
-            window = SpatialFilter(height, width, gaussian_taps(_WINDOW))
-            levels.append((planes(N_PLANES + 1, height, width), width, window.plan))
-            height, width = height // 2, width // 2
-        self.levels = levels
-        self.finest: Floats = levels[0][0]
-        self.camera = np.zeros((2, 3), np.float32)
-
-    def advance(self, frame: Any) -> None:
-        """Take the next frame."""
-        for finer, level in zip([None, *self.levels], self.levels, strict=False):
-            level[0][BEFORE] = level[0][AFTER]
-            if finer is None:
-                level[0][AFTER, :, : level[1]] = frame
-            else:
-                _halve(finer[0], level[0])
-        self.camera[:] = 0
-        coarser = self.levels[-1][0]
-        for level in reversed(self.levels):
-            _refine(
-                level,
-                coarser,
-                level[0] is coarser,
-                1 if level[0] is self.finest else 2,
-                self.camera,
-            )
-            coarser = level[0]
-        _remove_camera(self.finest, self.levels[0][1], self.camera)
+def pyramid(height: int, width: int) -> tuple[Any, ...]:
+    """Allocate what `advance` works in: for each level its planes, width and window."""
+    levels: list[Any] = []
+    while not levels or (height >= _COARSEST and width > 1):
+        window = SpatialFilter(height, width, gaussian_taps(_WINDOW))
+        levels.append((planes(_SPARE + 1, height, width), width, window.plan))
+        height, width = height // 2, width // 2
+    return tuple(levels)
 
 
 def optical_flow(frames: ArrayLike) -> tuple[Floats, Floats]:
@@ -92,18 +59,42 @@ def optical_flow(frames: ArrayLike) -> tuple[Floats, Floats]:
     camera : ndarray of shape (t - 1, 2)
         The camera's share at the picture's centre, along (y, x).
     """
-    frames = as_frames(frames)
-    tracker, count = Flow(*frames.shape[1:]), max(len(frames) - 1, 0)
-    flow, camera = (
-        np.empty((count, *frames.shape[1:], 2), np.float32),
-        np.empty((count, 2), np.float32),
-    )
+    frames = np.require(as_frames(frames), requirements="W")
+    levels, affine = pyramid(*frames.shape[1:]), np.zeros((2, 3), np.float32)
+    flow, camera = np.empty((*frames.shape, 2), np.float32), np.empty((len(frames), 2), np.float32)
     for t, frame in enumerate(frames):
-        tracker.advance(frame)
-        if t:
-            flow[t - 1] = np.moveaxis(tracker.finest[[V, U], :, : frames.shape[2]], 0, 2)
-            camera[t - 1] = tracker.camera[::-1, 0]
-    return flow, camera
+        advance(levels, frame, affine)
+        flow[t] = np.moveaxis(levels[0][0][[V, U], :, : frames.shape[2]], 0, 2)
+        camera[t] = affine[::-1, 0]
+    return flow[1:], camera[1:]
+
+
+@kernel
+def advance(levels: Any, frame: Any, camera: Floats) -> None:
+    """Take the next frame into a `pyramid`, and measure the motion from the one before.
+
+    The finest level's U and V then hold it in pixels along x and y, less the camera's. That is
+    ``camera @ (1, x, y)``, with x and y from the centre in picture heights.
+    """
+    for i in range(len(levels)):
+        data = levels[i][0]
+        size = data[0].size
+        for at in range(0, size, LANES):
+            store(data, BEFORE * size + at, load(data, AFTER * size + at, LANES))
+        if i > 0:
+            _halve(levels[i - 1][0], data)
+            continue
+        for y in range(len(frame)):
+            row, target = frame[y], data[AFTER, y]
+            for x in range(row.size):
+                target[x] = row[x]
+    last = len(levels) - 1
+    for i in range(last, -1, -1):
+        gain = 0 if i == last else 2
+        for j in range(3):
+            camera[0, j], camera[1, j] = gain * camera[0, j], gain * camera[1, j]
+        _refine(levels[i], levels[min(i + 1, last)][0], gain, 2 if i else 1, camera)
+    _remove_camera(levels[0][0], levels[0][1], camera)
 
 
 @kernel
@@ -157,13 +148,10 @@ def change_along(data: Floats, y: int, x: int, u: Any, v: Any, width: int) -> An
 
 
 @kernel
-def _refine(level: Any, coarser: Floats, is_first: bool, steps: int, camera: Floats) -> None:
+def _refine(level: Any, coarser: Floats, gain: int, steps: int, camera: Floats) -> None:
     data, width, window = level
     _, height, stride = data.shape
     size, flat = height * stride, data.reshape(-1)
-    gain = 0 if is_first else 2
-    for i in range(6):
-        camera.flat[i] *= 2
     for y in range(height):
         for x in range(0, stride, LANES):
             at = y * stride + x

@@ -13,9 +13,11 @@ from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
+from .backbone import BackboneFeatures
 from .calibration import fit_sharpness
 from .chains import Chain, class_scores, first_supervised, fit_stage, take
 from .custom import CustomFeatures
+from .dense import DenseFeatures
 from .errors import InputError, check_choice, check_number
 from .extraction import Extractor, as_clips
 from .interest_points import DESCRIPTORS, DETECTORS, InterestPoints
@@ -38,7 +40,7 @@ EXTRACTORS: dict[str, Callable[..., Extractor]] = {
     f"{detector}+{descriptor}": partial(InterestPoints, detector=detector, descriptor=descriptor)
     for detector in DETECTORS
     for descriptor in DESCRIPTORS
-}
+} | {"dense": DenseFeatures}
 
 
 class Method(Classifier):
@@ -51,6 +53,9 @@ class Method(Classifier):
     extractor : str, Extractor or function
         "dense", or a detector and a descriptor such as "harris3d+sift3d" or "dollar+stoe". Its
         own parameters are nested: ``extractor__detector__sigma``.
+    backbone : str, optional
+        A frozen pretrained image model, such as "facebook/dinov2-small". It joins the dense
+        extractor as a description of the scene; any other gives way to its patch descriptors.
     height, fps : optional
         The working height and rate, in place of the extractor's own.
     calibrate : bool, default=True
@@ -78,6 +83,7 @@ class Method(Classifier):
     """
 
     extractor: Any = "harris3d+sift3d"
+    backbone: str | None = None
     height: int | None = None
     fps: float | None = None
     calibrate: bool = True
@@ -101,7 +107,11 @@ class Method(Classifier):
             for name in ("height", "fps")
             if getattr(self, name) is not None
         }
-        return self._running(clone(self.part("extractor")).set_params(**given))
+        extractor = clone(self.part("extractor"))
+        if self.backbone is not None:
+            extractor = extractor if hasattr(extractor, "backbone") else BackboneFeatures()
+            given["backbone"] = self.backbone
+        return self._running(extractor.set_params(**given))
 
     def _running(self, extractor: Extractor) -> Extractor:
         """Pass on how to run. An extractor that was given a cache setting of its own keeps it."""

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import lu, qr
 from sklearn.utils.validation import check_is_fitted
 
+from ._jit import kernel
 from .errors import check_number
 from .features import Features, check_length, map_features, sample_features
 from .filters import Floats
@@ -18,10 +21,23 @@ _EXACT_UP_TO = 512  # longer descriptors make a full eigendecomposition the slow
 
 def signed_root(values: NDArray[Any]) -> Floats:
     """Take square roots, keeping signs. Distances between histograms become Hellinger's."""
-    values = values.astype(np.float32)
-    if values.min(initial=0) >= 0:
-        return np.sqrt(values, out=values)
-    return np.copysign(np.sqrt(np.abs(values)), values)
+    if values.dtype == np.float16:  # NumPy converts these one at a time
+        roots = np.empty(values.shape, np.float32)
+        _look_up(_half_roots(), values.flatten().view(np.uint16), roots.reshape(-1))
+        return roots
+    return np.copysign(np.sqrt(np.abs(values), dtype=np.float32), values, dtype=np.float32)
+
+
+@cache
+def _half_roots() -> Floats:
+    with np.errstate(invalid="ignore"):
+        return signed_root(np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32))
+
+
+@kernel
+def _look_up(table: Floats, keys: NDArray[np.uint16], out: Floats) -> None:
+    for i in range(keys.size):
+        out[i] = table[keys[i]]
 
 
 def unit_rows(rows: Floats) -> Floats:
@@ -31,21 +47,27 @@ def unit_rows(rows: Floats) -> Floats:
 
 
 def principal_axes(
-    points: Floats, count: int, whitening: float, rng: np.random.Generator
+    points: Floats, count: int, whitening: float, rng: np.random.Generator, mirror: Any = None
 ) -> tuple[Floats, Floats]:
     """Return the mean and the (d, count) projection onto the axes of most variance.
 
-    Each axis is divided by its standard deviation to the power `whitening`.
+    Each axis is divided by its standard deviation to the power `whitening`. With `mirror`, a
+    permutation of the columns, the points count both as they are and permuted.
     """
     mean = points.mean(axis=0, dtype=np.float64).astype(np.float32)
+    mean = mean if mirror is None else (mean + mean[mirror]) / 2
     centred, size = points - mean, points.shape[1]
     count, basis = min(count, size), None
-    if size > max(_EXACT_UP_TO, 2 * count):  # randomised subspace iteration
+    if mirror is None and size > max(_EXACT_UP_TO, 2 * count):  # randomised subspace iteration
         basis = rng.standard_normal((size, count + 32), np.float32)
-        for _ in range(3):
-            basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
+        for _ in range(2):
+            basis = lu(centred.T @ (centred @ basis), permute_l=True, check_finite=False)[0]
+        basis = qr(centred.T @ (centred @ basis), mode="economic", check_finite=False)[0]
         centred = centred @ basis
-    variances, axes = np.linalg.eigh((centred.T @ centred).astype(np.float64) / len(points))
+    covariance = (centred.T @ centred).astype(np.float64) / len(points)
+    if mirror is not None:
+        covariance = (covariance + covariance[np.ix_(mirror, mirror)]) / 2
+    variances, axes = np.linalg.eigh(covariance)
     variances, axes = variances[::-1][:count], axes[:, ::-1][:, :count]
     # Axes that few points hardly span must not be blown up.
     variances = np.maximum(variances, 1e-4 * variances[0] + 1e-12)

@@ -1,0 +1,82 @@
+"""Features from a frozen pretrained image model: whole scenes, and patches that move."""
+
+import numpy as np
+from scipy.ndimage import uniform_filter
+
+from .errors import check_number
+from .extraction import Extractor, Needs
+from .features import Features
+from .pretrained import PICTURE_HEIGHT, check_backbone, image_model
+from .reduction import unit_rows
+from .video import Block
+
+_LEAST_CHANGE = 1.0  # grey levels above the noise, averaged over a patch
+_NOISE = 8
+
+
+def picture_needs(backbone: str, fps: float, per_second: float = 1) -> tuple[int, int]:
+    """Check a backbone's name, and say which colour pictures it needs, for `Needs`."""
+    check_backbone(backbone)
+    return PICTURE_HEIGHT, max(round(fps / per_second), 1)
+
+
+def describe_scenes(backbone: str, block: Block) -> Features | None:
+    """Describe each of a block's colour pictures as a whole."""
+    if not block.colour:
+        return None
+    model, (_, height, width) = image_model(backbone), block.frames.shape
+    vectors = [
+        np.array([whole, patches.mean(axis=0)])
+        for whole, patches, _ in map(model.describe, block.colour.values())
+    ]
+    positions = np.array([(t, height / 2, width / 2) for t in block.colour])
+    return Features(
+        positions,
+        unit_rows(np.array(vectors)).reshape(len(vectors), -1),
+        block.frames.shape,
+        block.fps,
+    )
+
+
+class BackboneFeatures(Extractor):
+    """Patch descriptors from a frozen pretrained image model, where the picture changes most.
+
+    This needs the ``backbone`` extra.
+
+    Parameters
+    ----------
+    backbone : str, default="facebook/dinov2-small"
+        The model's name on huggingface.co, or its folder. Its weights must be safetensors.
+    pictures_per_second : float, default=2
+    patches_per_picture : int, default=64
+    height, fps, cache, n_jobs
+        As in `Extractor`. The model itself always sees pictures 224 pixels high.
+    """
+
+    fps: float = 12.5
+    backbone: str = "facebook/dinov2-small"
+    pictures_per_second: float = 2
+    patches_per_picture: int = 64
+
+    def needs(self) -> Needs:
+        check_number("pictures_per_second", self.pictures_per_second, 0.05, 30)
+        check_number("patches_per_picture", self.patches_per_picture, 1, 10_000, whole=True)
+        colour = picture_needs(self.backbone, self.fps, self.pictures_per_second)
+        return Needs(context=2, period=colour[1], colour=colour)
+
+    def describe(self, block: Block) -> Features:
+        model, size = image_model(self.backbone), np.array(block.frames.shape[1:])
+        positions, descriptors = [], []
+        for t, picture in block.colour.items():
+            _, patches, centres = model.describe(picture)
+            nearby = block.frames[max(t - 2, 0) : t + 3]
+            change = np.maximum(np.ptp(nearby, axis=0) - np.float32(_NOISE), 0)
+            places = centres * size
+            strengths = uniform_filter(change, size[0] // 16 + 1)[tuple(places.astype(int).T)]
+            best = np.argsort(-strengths, kind="stable")[: self.patches_per_picture]
+            best = np.sort(best[strengths[best] > _LEAST_CHANGE])
+            positions.append(np.column_stack([np.full(len(best), t), places[best] - 0.5]))
+            descriptors.append(unit_rows(patches[best]).astype(np.float16))
+        return Features(
+            np.concatenate(positions), np.concatenate(descriptors), block.frames.shape, block.fps
+        )

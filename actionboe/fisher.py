@@ -1,0 +1,191 @@
+"""Fisher vectors: how a clip's descriptors differ from those of the training clips."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter1d
+from sklearn.utils.validation import check_is_fitted
+
+from .errors import InputError, check_choice, check_number
+from .features import Features, check_features, check_length, sample_features
+from .filters import Floats
+from .linear import PartedVectors
+from .mixture import Mixture, with_powers
+from .parallel import check_cancelled, map_threads
+from .reduction import principal_axes, unit_rows
+from .stage import Transformer
+
+MAX_VALUES = 2**30
+_CENTRING_SECONDS = 0.16
+_POSITION_UNIT = 0.2  # of the picture's height
+_ROWS = 4096  # descriptors in memory as floats at once
+
+
+def centred_positions(clip: Features) -> Floats:
+    """Give (y, x) from the middle of all the features at about the same time."""
+    frames = np.clip(clip.positions[:, 0], 0, clip.shape[0] - 1).astype(np.intp)
+    places = clip.positions[:, 1:]
+    sums = np.array([np.bincount(frames, weights, 1) for weights in (None, *places.T)], float)
+    sums = gaussian_filter1d(sums, _CENTRING_SECONDS * clip.fps, mode="constant")[:, frames]
+    return ((places - (sums[1:] / sums[0]).T) / (_POSITION_UNIT * clip.shape[1])).astype(np.float32)
+
+
+class FisherVectors(Transformer):
+    """Encodes each channel of a clip's descriptors against a Gaussian mixture.
+
+    Each channel is reduced by PCA and joined by its position. Where the features say how they
+    mirror, the Gaussians come in mirror-image pairs, and the vector has a part that mirroring
+    leaves alone and a part that it negates. Any scene descriptors are averaged into a third.
+
+    Parameters
+    ----------
+    n_gaussians : int, default=64
+        Gaussians, or pairs of them, for each channel.
+    n_components : int, default=48
+        The length of a channel after PCA.
+    position_weight : float, default=1
+        For positions in fifths of the picture's height, against descriptors of unit variance.
+    power : float, default=0.4
+        Each value of the vector is raised to this, keeping its sign.
+    mirror : bool, default=True
+        False ignores what the features say about mirroring.
+    max_samples : int, default=12000
+        Descriptors to fit on, drawn evenly from the clips.
+    random_state : int or None, default=0
+    """
+
+    n_gaussians: int = 64
+    n_components: int = 48
+    position_weight: float = 1.0
+    power: float = 0.4
+    mirror: bool = True
+    max_samples: int = 12_000
+    random_state: int | None = 0
+
+    def check(self) -> None:
+        check_number("n_gaussians", self.n_gaussians, 1, 1024, whole=True)
+        check_number("n_components", self.n_components, 1, 512, whole=True)
+        check_number("position_weight", self.position_weight, 0, 100)
+        check_number("power", self.power, 0.05, 1)
+        check_choice("mirror", self.mirror, (False, True))
+        check_number("max_samples", self.max_samples, 2, 200_000, whole=True)
+
+    def fit(self, X: Iterable[Any], y: Any = None) -> Self:
+        """Learn each channel's projection and mixture from a list of `Features`."""
+        self.check()
+        rng = np.random.default_rng(self.random_state)
+        parts = sample_features(X, self.max_samples, rng, _with_places)
+        descriptors = np.concatenate([part.descriptors for part in parts])
+        places = self.position_weight * np.concatenate([part.body for part in parts])
+        first = parts[0]
+        self.edges_ = np.cumsum([0, *(first.channels or descriptors.shape[1:])]).tolist()
+        self.scene_length_ = 0 if first.scene is None else first.scene.descriptors.shape[1]
+
+        def learn(job: Any) -> dict[str, Any]:
+            (start, stop), rng = job
+            mirror = (
+                first.mirror[start:stop] - start
+                if self.mirror and first.mirror is not None
+                else None
+            )
+            return self._learn(descriptors[:, start:stop].astype(np.float32), places, mirror, rng)
+
+        self.channels_ = map_threads(
+            learn, list(zip(pairwise(self.edges_), rng.spawn(len(self.edges_) - 1), strict=True))
+        )
+        return self
+
+    def _learn(
+        self, values: Floats, places: Floats, mirror: Any, rng: np.random.Generator
+    ) -> dict[str, Any]:
+        if mirror is not None and not np.array_equal(np.sort(mirror), np.arange(values.shape[1])):
+            raise InputError("Features.mirror must reorder the values within each channel")
+        mean, projection = principal_axes(values, self.n_components, 0.5, rng, mirror)
+        signs = None
+        if mirror is not None:
+            parities = np.where(np.vecdot(projection, projection[mirror], axis=0) < 0, -1, 1)
+            signs = np.concatenate([parities, [1, -1]]).astype(np.float32)
+            projection = (projection + signs[:-2] * projection[mirror]) / 2
+        points = values @ projection - mean @ projection
+        scale = np.float32(1 / max(np.sqrt(np.mean(points**2)), 1e-12))
+        count = max(min(self.n_gaussians, len(points) // 8), 1)
+        mixture = Mixture.fit(
+            np.hstack([points * scale, places], dtype=np.float32), count, signs, rng
+        )
+        gaussians = {
+            name: getattr(mixture, name) for name in ("weights", "means", "variances", "signs")
+        }
+        return {
+            "projection": projection * scale,
+            "offset": mean @ projection * scale,
+            "mixture": gaussians,
+        }
+
+    def transform(self, X: Iterable[Any]) -> PartedVectors:
+        """Return a row for each clip. Its ``parts`` say which columns are which."""
+        check_is_fitted(self)
+        clips, mixtures = (
+            check_features(X),
+            [Mixture(**channel["mixture"]) for channel in self.channels_],
+        )
+        size = sum(2 * mixture.means.size for mixture in mixtures)
+        lengths = {
+            "motion": size,
+            "direction": 0 if mixtures[0].signs is None else size,
+            "scene": self.scene_length_,
+        }
+        if len(clips) * sum(lengths.values()) > MAX_VALUES:
+            raise InputError(
+                f"the Fisher vectors would hold over {MAX_VALUES:,} values, the limit; "
+                "use fewer n_gaussians or n_components"
+            )
+        vectors = PartedVectors(len(clips), lengths)
+        map_threads(
+            lambda i: self._encode(clips[i].load(), mixtures, vectors[i]), range(len(clips))
+        )
+        return vectors
+
+    def _encode(self, clip: Features, mixtures: list[Mixture], out: NDArray[Any]) -> None:
+        check_length(clip, self.edges_[-1])
+        if len(clip) == 0:
+            return
+        places, blocks = self.position_weight * centred_positions(clip), []
+        for (start, stop), channel, mixture in zip(
+            pairwise(self.edges_), self.channels_, mixtures, strict=True
+        ):
+            statistics: Any = 0
+            for row in range(0, len(clip), _ROWS):
+                check_cancelled()
+                values = clip.descriptors[row : row + _ROWS, start:stop].astype(np.float32)
+                points = np.hstack(
+                    [values @ channel["projection"] - channel["offset"], places[row : row + _ROWS]]
+                )
+                statistics += mixture.statistics(with_powers(points))
+            twins = mixture.gradients(statistics)
+            twins = np.copysign(np.abs(twins) ** np.float32(self.power), twins)
+            # Halfway to giving every Gaussian the same say.
+            twins /= (np.vecdot(twins, twins)[..., None] + 1e-12) ** 0.25
+            parts = (
+                twins if len(twins) == 1 else np.array([twins[0] + twins[1], twins[0] - twins[1]])
+            )
+            blocks.append(
+                parts.reshape(len(parts), -1)
+                / np.float32(np.linalg.norm(parts[0]) * len(mixtures) ** 0.5 + 1e-12)
+            )
+        out[: out.size - self.scene_length_] = np.hstack(blocks).ravel()
+        if self.scene_length_:
+            if clip.scene is None:
+                raise InputError("this model needs scene descriptors, and these features have none")
+            check_length(clip.scene, self.scene_length_)
+            out[-self.scene_length_ :] = unit_rows(
+                clip.scene.descriptors.sum(axis=0, dtype=np.float32)
+            )
+
+
+def _with_places(clip: Features) -> Features:
+    """Carry the centred positions, which need the whole clip, through sampling."""
+    return replace(clip, body=centred_positions(clip))
