@@ -148,7 +148,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     add = command("detect", "find bouts in recordings; prints video,start,end,label,score", "run")
     add("model", metavar="MODEL")
-    add("videos", nargs="+", metavar="VIDEO")
+    add("recordings", nargs="+", metavar="VIDEO", help="a video, or a folder of them")
     add("--scores", metavar="FILE", help="write every window's scores as CSV")
     add(
         "--summary",
@@ -157,6 +157,8 @@ def build_parser() -> argparse.ArgumentParser:
     )
     add("--timeline", metavar="DIR", help="draw a timeline of each video")
     add("--truth", metavar="TABLE", help="scored intervals to draw beside the timeline")
+    add("--videos", metavar="DIR", help="find the videos of --truth by name under this folder")
+    add("--first-frame", type=int, default=0, metavar="N", help="of --truth's frames, 0 or 1")
     add("--overlay", metavar="DIR", help="write a copy of each video with its labels drawn on")
 
     add = command(
