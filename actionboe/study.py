@@ -13,6 +13,7 @@ from .cache import as_cache, clip_identity, digest
 from .chains import fit_stage, stage_key, take
 from .clips import Clip
 from .datasets import Dataset, counted, load_dataset
+from .dense_fisher import DenseFisher
 from .dstboe import DSTBoE
 from .evaluation import Protocol, library_versions, plain_parameters
 from .experiment import Experiment
@@ -106,14 +107,14 @@ class Study:
 
     def methods(self) -> dict[str, Method]:
         """The whole methods, by name."""
-        return {"D-STBoE": self.dstboe(), "MSPC-LC+LGSR": self.mspc()}
+        dense = self._method(DenseFisher, self.pick({}, {"n_gaussians": 8}))
+        return {"D-STBoE": self.dstboe(), "MSPC-LC+LGSR": self.mspc(), "DenseFisher": dense}
 
     def features(self, method: Method) -> list[Any]:
-        """Every clip's features under a method's extractor. Only the latest kinds are kept."""
+        """Every clip's features under a method's extractor. They are kept for later."""
         extractor = method.make_extractor()
         key = stage_key(extractor)
         if key not in self._features:
-            self._features = dict(list(self._features.items())[-2:])
             self._features[key] = extractor.transform(self.protocol.clips)
         return self._features[key]
 
