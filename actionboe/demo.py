@@ -10,10 +10,17 @@ from .evaluation import Evaluation, evaluate
 from .method import as_method
 from .own_files import check_own, own_file
 from .storage import StrPath
-from .synthetic import ACTIONS, demo_dataset
+from .synthetic import ACTIONS, demo_clip, demo_dataset
 from .video import read_video
 
-OUTPUTS = ("model.npz", "evaluation.json", "confusion.png", "points.png", "points_3d.png")
+OUTPUTS = (
+    "model.npz",
+    "evaluation.json",
+    "confusion.png",
+    "why.png",
+    "points.png",
+    "points_3d.png",
+)
 
 
 def run_demo(folder: StrPath, estimator: Any, n_jobs: int | None = None) -> Evaluation:
@@ -32,6 +39,8 @@ def run_demo(folder: StrPath, estimator: Any, n_jobs: int | None = None) -> Eval
     model.fit(data)
     with own_file(root, "model.npz") as partial:
         model.save(partial)
+    with own_file(root, "why.png") as partial:
+        model.explain(demo_clip("punch", person=10)).save(partial)  # someone not trained on
 
     confusion = plots.blank_figure(plots.confusion_size(len(ACTIONS)))
     plots.plot_confusion(evaluation, confusion.add_subplot())
