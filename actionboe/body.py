@@ -22,6 +22,7 @@ CENTRING_SECONDS = 1.5
 _BACKGROUND_FRAMES = 15
 _CONTRAST = 16  # grey levels from the background that make a pixel foreground
 _BOX_MARGIN = 0.2  # body heights around a given box in which points are still the actor's
+_LEAST_SPEED = 0.15  # picture heights a second
 _HEIGHT_IN_SPREADS = 3.5  # points spread evenly along a line have a length of sqrt(12) deviations
 
 
@@ -68,9 +69,11 @@ def subtract_background(frames: ArrayLike, fps: float = DEFAULT_FPS) -> Track:
     track[~seen] = np.nan
     track[seen, 1] = median_filter(track[seen, 1], 3, mode="nearest")
     track[seen, 3] = median_filter(track[seen, 3], int(fps) | 1, mode="reflect")
-    travel = np.ptp(np.quantile(track[seen, 0], [0.1, 0.9]))
+    # Two waving arms take turns as the largest blob; those leaps are not travel.
+    size, steps = np.median(track[seen, 3]), np.diff(track[seen, 0])
+    travel = np.ptp(np.cumsum(np.where(np.abs(steps) < size / 3, steps, 0)))
     track[:, 0] -= track[:, 2] / 2
-    return track if travel > np.median(track[seen, 3]) * 0.75 else track * np.nan
+    return track if travel > max(size, height / 2) * 0.8 else track * np.nan
 
 
 def _median_picture(frames: NDArray[np.uint8]) -> NDArray[np.uint8]:
@@ -112,35 +115,48 @@ def place_in_boxes(points: NDArray[Any], track: Any) -> Floats:
     return (offsets / np.maximum(height, 1)[:, None]).astype(np.float32)
 
 
+class _Trend:
+    """A straight line through the x of (t, y, x) points near in time, fitted around each point."""
+
+    def __init__(self, points: NDArray[Any], fps: float) -> None:
+        self._sigma = max(CENTRING_SECONDS * fps / 3, 1)
+        # Long silences are shortened, so that the work follows the points, not the clip's length.
+        times, frame = np.unique(np.floor(points[:, 0]), return_inverse=True)
+        steps = np.minimum(np.diff(times, prepend=times[:1]), 3 * self._sigma + 2)
+        self._t = t = np.cumsum(steps.astype(int))[frame]
+        self._weights, x = self._sum(None), points[:, 2].astype(float)
+        mean_t, mean_x = self.mean(t), self.mean(x)
+        self.time_spread = np.sqrt(np.abs(self.mean(t * t) - mean_t**2) + 1)
+        self.speed = (self.mean(t * x) - mean_t * mean_x) / self.time_spread**2
+        self.offsets = x - mean_x - self.speed * (t - mean_t)
+
+    def _sum(self, values: Any) -> NDArray[np.float64]:
+        sums = np.bincount(self._t, values, 1).astype(float)
+        return gaussian_filter1d(sums, self._sigma, mode="constant", truncate=3)[self._t]
+
+    def mean(self, values: Any) -> NDArray[np.float64]:
+        """Average a value of the points over those near each in time."""
+        return self._sum(values) / self._weights
+
+
 def place_by_centring(points: NDArray[Any], picture_height: int, fps: float) -> Floats:
     """Like `place_in_boxes`, for a body as central and as large as the points near in time.
 
-    The centre follows a straight line fitted around each frame, so it keeps up with an actor who
-    crosses the picture, even at the ends of the clip.
+    The centre follows their trend, so it keeps up with an actor who crosses the picture.
     """
-    if len(points) == 0:
-        return np.zeros((0, 2), np.float32)
-    sigma = max(CENTRING_SECONDS * fps / 3, 1)
-    # Long silences are shortened, so that the work follows the points and not the clip's length.
-    times, frame = np.unique(np.floor(points[:, 0]), return_inverse=True)
-    t = np.cumsum(np.minimum(np.diff(times, prepend=times[0]), 3 * sigma + 2).astype(int))[frame]
-
-    def nearby_sum(values: Any) -> NDArray[np.float64]:
-        sums = np.bincount(t, values).astype(float)
-        return gaussian_filter1d(sums, sigma, mode="constant", truncate=3)[t]
-
-    weights = nearby_sum(None)
-
-    def nearby_mean(values: Any) -> NDArray[np.float64]:
-        return nearby_sum(values) / weights
-
-    y, x = points[:, 1:].T.astype(float)
-    mean_t, mean_x = nearby_mean(t), nearby_mean(x)
-    speed = (nearby_mean(t * x) - mean_t * mean_x) / (nearby_mean(t * t) - mean_t**2 + 1)
-    offsets = np.column_stack([y - nearby_mean(y), x - mean_x - speed * (t - mean_t)])
-    heights = _HEIGHT_IN_SPREADS * np.sqrt(nearby_mean((offsets**2).sum(axis=1)))
+    trend = _Trend(points, fps)
+    offsets = np.column_stack([points[:, 1] - trend.mean(points[:, 1]), trend.offsets])
+    heights = _HEIGHT_IN_SPREADS * np.sqrt(trend.mean((offsets**2).sum(axis=1)))
     heights = np.maximum(heights, picture_height / 4)
     return (offsets / heights[:, None] + [0.5, 0]).astype(np.float32)
+
+
+def headings(features: Features) -> NDArray[np.int8]:
+    """Say for each point whether the actor is travelling left (-1), right (1) or neither (0)."""
+    trend = _Trend(features.positions, features.fps)
+    is_steady = (trend.speed * trend.time_spread) ** 2 > trend.mean(trend.offsets**2)
+    is_quick = np.abs(trend.speed) * features.fps > _LEAST_SPEED * features.shape[1]
+    return (np.sign(trend.speed) * (is_steady & is_quick)).astype(np.int8)
 
 
 def body_positions(features: Features) -> Floats:

@@ -9,10 +9,18 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from .body import body_positions
+from .body import body_positions, headings
 from .errors import InputError, check_choice, check_number, check_numbers
-from .features import Features, StoredFeatures, check_features, check_length, sample_features
+from .features import (
+    Features,
+    StoredFeatures,
+    check_features,
+    check_length,
+    map_features,
+    sample_features,
+)
 from .filters import Floats
+from .labels import check_labels
 from .lasso import lasso_codes
 from .lsdl import LLC_RIDGE, MAX_ATOMS, best_atoms, learn_dictionary, locality_codes
 from .nearest import NearestCentres
@@ -84,8 +92,11 @@ class PositionCoder(Transformer):
         codebook; or the lasso on a codebook learned for it.
     position_scales : float or sequence of float, default=(0.1, 0.05, 0.01, 0.005)
         0 leaves position out.
-    position_unit : float, default=20
+    position_unit : float, default=30
         The length of a body, before ``alpha``.
+    face_right : bool or "auto", default="auto"
+        Mirror the points of an actor who travels left, so that both ways share atoms. This needs
+        ``Features.mirror``. "auto" does so unless a training class travels one way only.
     n_atoms : int, default=500
         Atoms in each codebook; fewer where there are under two training points an atom.
     n_neighbours : int, default=5
@@ -106,11 +117,13 @@ class PositionCoder(Transformer):
     ----------
     codebooks_ : list of ndarray
         The atoms of each position scale.
+    faces_right_ : bool
     """
 
     coding: str = "locality"
     position_scales: float | Sequence[float] = (0.1, 0.05, 0.01, 0.005)
-    position_unit: float = 20.0
+    position_unit: float = 30.0
+    face_right: bool | str = "auto"
     n_atoms: int = 500
     n_neighbours: int = 5
     locality: float = 0.3
@@ -120,10 +133,15 @@ class PositionCoder(Transformer):
     max_points: int = 20_000
     random_state: int | None = 0
 
+    @property
+    def uses_labels(self) -> bool:
+        return self.face_right == "auto"
+
     def check(self) -> None:
         check_choice("coding", self.coding, CODINGS)
         check_numbers("position_scales", self.position_scales, 0, 1000, most=8)
         check_number("position_unit", self.position_unit, 0, 1000)
+        check_choice("face_right", self.face_right, ("auto", False, True))
         check_number("n_atoms", self.n_atoms, 1, MAX_ATOMS, whole=True)
         check_number("n_neighbours", self.n_neighbours, 1, 512, whole=True)
         check_number("locality", self.locality, 1e-4, 1e4)
@@ -136,9 +154,11 @@ class PositionCoder(Transformer):
     def fit(self, X: Iterable[Any], y: Any = None) -> Self:
         """Learn the codebooks from a list of `Features`."""
         self.check()
-        rng = np.random.default_rng(self.random_state)
-        # A clip is placed on its body before it is thinned, since centring needs all its points.
-        clips = [StoredFeatures(partial(_placed, clip), len(clip)) for clip in check_features(X)]
+        rng, clips = np.random.default_rng(self.random_state), check_features(X)
+        is_vetoed = self.uses_labels and y is not None and _way_matters(clips, y)
+        self.faces_right_ = bool(self.face_right) and not is_vetoed
+        # A clip is placed before it is thinned, since centring needs all its points.
+        clips = [StoredFeatures(partial(self._place, clip), len(clip)) for clip in clips]
         parts = sample_features(clips, self.max_points, rng)
         self.n_features_, self.reduction_ = parts[0].descriptors.shape[1], None
         if self.n_components is not None:
@@ -149,6 +169,18 @@ class PositionCoder(Transformer):
         jobs = list(zip(weights, rng.spawn(len(weights)), strict=True))
         self.codebooks_ = map_threads(lambda job: self._learn(_mix(sample, job[0]), job[1]), jobs)
         return self
+
+    def _place(self, clip: Any) -> Features:
+        """Give a clip body positions, and turn it to the right."""
+        clip = clip.load()
+        body, descriptors = body_positions(clip).clip(-_FARTHEST, _FARTHEST), clip.descriptors
+        if np.isnan(body).any():
+            raise InputError("the body positions of Features hold NaN")
+        if self.faces_right_ and clip.mirror is not None:
+            leftward, descriptors = headings(clip) < 0, descriptors.copy()
+            descriptors[leftward] = descriptors[leftward][:, clip.mirror]
+            body[leftward, 1] *= -1
+        return replace(clip, descriptors=descriptors, body=body)
 
     def _position_weights(self) -> list[float]:
         return [self.position_unit * scale for scale in np.atleast_1d(self.position_scales)]
@@ -198,7 +230,8 @@ class PositionCoder(Transformer):
 
         def code_clip(clip: Features) -> Codes:
             check_length(clip, self.n_features_)
-            clip, order = _placed(clip), np.argsort(clip.positions[:, 0], kind="stable")
+            clip = self._place(clip)
+            order = np.argsort(clip.positions[:, 0], kind="stable")
             chunks = np.array_split(order, len(order) // _CHUNK + 1)
             weights = sparse.vstack([encode(clip.take(chunk)) for chunk in chunks], "csr")
             body = body_positions(clip)[order]
@@ -208,12 +241,14 @@ class PositionCoder(Transformer):
         return map_or_defer(code_clip, clips, sum(map(len, clips)) * (8 * entries + 16))
 
 
-def _placed(clip: Any) -> Features:
-    clip = clip.load()
-    body = body_positions(clip)
-    if not np.isfinite(body).all():
-        raise InputError("the body positions of Features hold NaN or infinity")
-    return replace(clip, body=body.clip(-_FARTHEST, _FARTHEST))
+def _way_matters(clips: list[Any], y: Any) -> bool:
+    """Whether some class travels one way only, while clips of another travel the other way."""
+    ways = np.array(map_features(lambda clip: headings(clip).sum() / max(len(clip), 1), clips))
+    owners = np.unique(check_labels(y, len(clips)), return_inverse=True)[1]
+    counts = np.array([np.bincount(owners, side * ways > 0.5) for side in (-1, 1)])
+    is_one_way = (counts >= 2) & (counts >= 9 * counts[::-1])
+    others_oppose = (counts.sum(axis=1, keepdims=True) > counts)[::-1]
+    return bool((is_one_way & others_oppose).any())
 
 
 def _mix(points: Floats, position_weight: float) -> Floats:

@@ -34,15 +34,15 @@ class STOE(Descriptor):
 
     Parameters
     ----------
-    statistic : {"mean", "entropy", "both"}, default="mean"
+    statistic : {"mean", "entropy", "both"}, default="both"
         A cell's mean energy; the entropies of its histograms over ``ln k``; or one, then the other.
     bins : int or sequence of int, default=(4, 8, 16)
         The number of bins ``k`` in each histogram, over 0 to 1.
     cells : int, default=3
         Cells along each side of the cuboid.
-    cell_size : int, default=6
+    cell_size : int, default=7
         A cell's side in pixels.
-    cell_frames : int, default=3
+    cell_frames : int, default=2
         Its length in frames.
     noise_floor : float, default=1000
         For grey in 0 to 255.
@@ -53,11 +53,11 @@ class STOE(Descriptor):
     steerable filters", ICIP, 2005.
     """
 
-    statistic: str = "mean"
+    statistic: str = "both"
     bins: int | Sequence[int] = (4, 8, 16)
     cells: int = 3
-    cell_size: int = 6
-    cell_frames: int = 3
+    cell_size: int = 7
+    cell_frames: int = 2
     noise_floor: float = 1000.0
 
     def _bins(self) -> list[int]:
@@ -74,6 +74,15 @@ class STOE(Descriptor):
         check_number("cell_frames", self.cell_frames, 1, 32, whole=True)
         check_number("noise_floor", self.noise_floor, 1e-3, 1e9)
         return self.cells * self.cell_frames // 2 + len(_S) // 2
+
+    def mirror(self) -> Indices:
+        """Return the order of values that describes the clip flipped left to right."""
+        sizes = {"mean": [3], "entropy": [3 * len(self._bins())]}
+        cells, order = self.cells, np.zeros(0, np.int64)
+        for size in sizes.get(self.statistic, sizes["mean"] + sizes["entropy"]):
+            places = np.arange(cells**3 * size).reshape(-1, cells, size)[:, ::-1]
+            order = np.append(order, len(order) + places)
+        return order
 
     def energies(self, frames: ArrayLike) -> Floats:
         """Return the normalised energies along t, y and x, of shape (t, 3, y, x)."""
@@ -213,7 +222,7 @@ def _add_frame(
 
 @kernel
 def _entropies(counts: Any, bins: Indices, terms: Any, gains: Any, out: Floats) -> None:
-    """Merge the fine `counts` into each number of bins; ``terms[n]`` is ``-p ln p`` for n voxels."""
+    """Merge fine `counts` into each number of bins. ``terms[n]`` is ``-p ln p`` for n voxels."""
     for k in range(bins.size):
         merged = counts.shape[2] // bins[k]
         for i in range(counts.shape[0]):

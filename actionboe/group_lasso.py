@@ -135,7 +135,7 @@ class GroupLasso:
         return nnls(factor, target)[0]
 
     def _settle(self, error: Floats, whiten: Floats) -> None:
-        """Bring R near the solution for the gains by conjugate gradients; `error` is what is left."""
+        """Shrink `error`, what R's system lacks, by preconditioned conjugate gradients."""
         direction, previous, goal = np.zeros_like(error), np.float32(1), None
         for _ in range(_MAX_INNER_STEPS):
             white = error @ whiten.T

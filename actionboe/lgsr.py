@@ -21,7 +21,7 @@ from .pooling import check_windows
 from .stage import Classifier
 
 CRITERIA = ("max_wire", "min_re")
-SPARSITIES = (0.5, 0.3, 0.2, 0.1, 0.05, 0.02)
+SPARSITIES = (0.4, 0.2, 0.1, 0.05, 0.02, 0.01)
 """What ``sparsity="cv"`` tries, each solve starting from the one before."""
 _INNER_FOLDS = 5
 _MOST_VALIDATED = 200
@@ -119,7 +119,7 @@ class LGSR(WindowClassifier):
 
     Parameters
     ----------
-    sparsity : float or "cv", default=0.1
+    sparsity : float or "cv", default=0.05
         Lambda, as a share of the value that makes every coefficient zero. "cv" chooses it by
         5-fold cross-validation on at most 200 training clips, keeping groups whole.
     criterion : {"max_wire", "min_re"}, default="max_wire"
@@ -141,7 +141,7 @@ class LGSR(WindowClassifier):
         With "cv", the mean class accuracy of each value tried.
     """
 
-    sparsity: float | str = 0.1
+    sparsity: float | str = 0.05
     criterion: str = "max_wire"
     class_atoms: int = 600
 

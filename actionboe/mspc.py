@@ -12,6 +12,7 @@ from .method import EXTRACTORS, Method
 from .pooling import RandomProjection, SubVolumes
 
 CLASSIFIERS: dict[str, type[WindowClassifier]] = {"lgsr": LGSR, "src": SRC, "knn": WindowVote}
+_POINTS = {"body": "auto", "points_per_second": 200, "relative_threshold": 0.04}
 _VOTE = {"classifier": "knn", "normalisation": "sum"}
 
 
@@ -20,8 +21,8 @@ class MSPCLGSR(Method):
 
     Parameters
     ----------
-    coding, position_scales, position_unit, n_atoms, n_neighbours, locality, l1_penalty, \
-dictionary_steps, n_components, max_points
+    coding, position_scales, position_unit, face_right, n_atoms, n_neighbours, locality, \
+l1_penalty, dictionary_steps, n_components, max_points
         As in `PositionCoder`; locality coding over 500 atoms at four scales by default.
     window_frames, max_windows, pooling, normalisation, pyramid_levels
         As in `SubVolumes`; max pooling over 5, 10, 25 and 50 frames by default.
@@ -51,6 +52,7 @@ dictionary_steps, n_components, max_points
     coding: str = PositionCoder.coding
     position_scales: float | Sequence[float] = PositionCoder.position_scales
     position_unit: float = PositionCoder.position_unit
+    face_right: bool | str = PositionCoder.face_right
     n_atoms: int = PositionCoder.n_atoms
     n_neighbours: int = PositionCoder.n_neighbours
     locality: float = PositionCoder.locality
@@ -73,7 +75,7 @@ dictionary_steps, n_components, max_points
 
     named_parts = {
         "extractor": {
-            name: partial(make, body="auto", points_per_second=200) if "+" in name else make
+            name: partial(make, **_POINTS) if "+" in name else make
             for name, make in EXTRACTORS.items()
         }
     }
