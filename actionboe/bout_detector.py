@@ -16,7 +16,7 @@ import actionboe
 from .annotations import Annotations, load_annotations
 from .bouts import SETTINGS, Curve, tune
 from .chains import Chain, first_supervised, fit_stage, take
-from .detection import Detection, Scanner, check_settings, scan, setting_for
+from .detection import Detection, Scanner, check_settings, detect, setting_for
 from .detection_metrics import lengths, spans_of
 from .errors import InputError, check_number
 from .footage import Stretch, inner_folds, open_recordings
@@ -42,6 +42,9 @@ from .windows import Grid, Section
 N_INNER_FOLDS = 4
 MAX_BEHAVIOURS = 200
 WINDOW_RANGE = (0.3, 2.0)  # seconds; smoothing, not a longer window, spans the longer bouts
+# Past the first few hundred, windows closer than this mostly repeat each other.
+_ENOUGH_WINDOWS, _WINDOWS_A_SECOND = 500, 2
+_WORTH_HALVING = 0.01  # the merit that a shorter window, which is slower to scan with, must gain
 _POINT_BOUT = 1.0  # seconds that the movement around a point event is taken to last
 
 
@@ -119,7 +122,13 @@ class BoutDetector(Stage):
                 scored.recordings, method.make_extractor(), method.skip_unreadable
             ) as stretches,
         ):
-            return self.fit_stretches(stretches)
+            self.fit_stretches(stretches)
+        if unfound := [label for label, merit in self.merits_.items() if merit == 0]:
+            warnings.warn(
+                f"no held-out bout of {name_some(unfound)} was found; score more of them",
+                stacklevel=2,
+            )
+        return self
 
     def fit_stretches(self, stretches: list[Stretch]) -> Self:
         """Learn from footage whose features are extracted already, as folds share them."""
@@ -131,14 +140,11 @@ class BoutDetector(Stage):
         best = None
         for grid in self._grids(stretches, behaviours):
             trial = _Trial(self, behaviours, grid, *folds, best.shared if best else None)
-            best = trial if best is None or trial.merit > best.merit else best
-            del trial
+            if best is not None and trial.merit < best.merit + _WORTH_HALVING:
+                break
+            best = trial
+        del trial
         assert best is not None
-        if unfound := [label for label, merit in best.merits.items() if merit == 0]:
-            warnings.warn(
-                f"no held-out bout of {name_some(unfound)} was found; score more of them",
-                stacklevel=3,
-            )
         self.layers_ = best.fit(np.arange(len(best.targets)))
         self.extractor_, self.shared_ = method.make_extractor(), best.shared
         self.behaviours_, self.window_ = behaviours, best.grid.seconds
@@ -149,14 +155,14 @@ class BoutDetector(Stage):
         return self
 
     def _grids(self, stretches: list[Stretch], behaviours: list[str]) -> list[Grid]:
-        """The windows to try: the typical bout of the briefest behaviour, and half of that."""
+        """The windows to try: the briefest behaviour's typical bout, then halves of that."""
         fps = stretches[0].footage.extractor.fps
         if self.window is not None:
             return [Grid.of(self.window, fps)]
         typical = min(np.median(_bout_seconds(stretches, b)) or _POINT_BOUT for b in behaviours)
-        longest = min(typical, WINDOW_RANGE[1])
-        choices = (Grid.of(max(share * longest, WINDOW_RANGE[0]), fps) for share in (1, 0.5))
-        return list(dict.fromkeys(choices))
+        longest = float(np.clip(typical, *WINDOW_RANGE))
+        halves = [s for s in (longest / 2, longest / 4) if s >= WINDOW_RANGE[0]]
+        return list(dict.fromkeys(Grid.of(seconds, fps) for seconds in (longest, *halves)))
 
     def scanner(self, **settings: Any) -> Scanner:
         """Return what `detect` runs. `settings` take the place of the parameters of those names."""
@@ -181,7 +187,7 @@ class BoutDetector(Stage):
 
     def detect(self, video: Any, **settings: Any) -> Detection:
         """Find the bouts in a video; see `actionboe.detect`."""
-        return scan(self.scanner(**settings), video)
+        return detect(self, video, **settings)
 
     def save(self, path: StrPath) -> None:
         """Write the fitted detector to an ``.npz`` file, atomically. `load_model` reads it."""
@@ -218,8 +224,10 @@ class _Trial:
     ) -> None:
         method = detector.make_method()
         self.behaviours, self.grid, self.stretches = behaviours, grid, stretches
+        seconds = sum(stretch.end - stretch.start for stretch in stretches)
+        most = min(detector.max_windows, max(_ENOUGH_WINDOWS, int(_WINDOWS_A_SECOND * seconds)))
         self.data, self.targets, owners, self.still_shares = sample_windows(
-            stretches, behaviours, grid, detector.max_windows, method.random_state
+            stretches, behaviours, grid, most, method.random_state
         )
         if len(owners) == 0:
             raise InputError("nothing moves in the training recordings")

@@ -13,6 +13,7 @@ SETTINGS = ("threshold", "smoothing", "shortest_bout")
 EVEN_ODDS = 0.5
 _THRESHOLDS = np.arange(2, 20) / 20
 _TUNING_OVERLAPS = (0.3, 0.5, 0.7)
+_FEW_BOUTS = 3
 _RELUCTANCE = 0.5  # the events that a setting far from the usual must gain to be chosen
 
 
@@ -58,10 +59,9 @@ def find_spans(
     return spans[kept], peaks[kept]
 
 
-def usual_settings(bout_seconds: NDArray[np.float64]) -> dict[str, float]:
-    """The settings that suit bouts of these lengths, before any held-out evidence."""
-    short, typical = np.percentile(bout_seconds, [10, 50]).tolist()
-    return {"threshold": EVEN_ODDS, "smoothing": typical / 3, "shortest_bout": short / 2}
+def usual_settings(short_bout: float) -> dict[str, float]:
+    """The settings that keep bouts of this many seconds, before any held-out evidence."""
+    return {"threshold": EVEN_ODDS, "smoothing": short_bout / 3, "shortest_bout": short_bout / 2}
 
 
 def tune(
@@ -74,10 +74,12 @@ def tune(
     """
     offsets = np.cumsum([0, *(curve.end + GAP for curve in curves[:-1])])
     truth = np.concatenate([spans + t for spans, t in zip(truths, offsets, strict=True)])
-    usual, is_point = usual_settings(lengths(truth)), not lengths(truth).any()
+    # A few bouts say little about how short the next may be.
+    short = np.percentile(lengths(truth), 10) * len(truth) / (len(truth) + _FEW_BOUTS)
+    usual, is_point = usual_settings(float(short)), not lengths(truth).any()
     choices = {
         "threshold": _THRESHOLDS,
-        "smoothing": usual["smoothing"] * np.array([1, 0, 1 / 16, 1 / 4, 1 / 2, 2]),
+        "smoothing": usual["smoothing"] * np.array([1, 0, 0.25, 0.5, 2, 4]),
         "shortest_bout": usual["shortest_bout"] * np.array([1, 0.25, 0.5, 1.5]),
     }
     thresholds, smoothings, shortests = (

@@ -214,7 +214,7 @@ def scanner_of(model: Any, settings: Mapping[str, Any]) -> Scanner:
             chances[~section._replace(spans=middles).moving()] = 0
         return chances
 
-    usual = usual_settings(np.array([grid.seconds]))
+    usual = usual_settings(grid.seconds)
     chosen = {label: usual | setting_for(label, settings) for label in labels}
     return Scanner(extractor, grid, score, chosen, (), model.n_jobs)
 

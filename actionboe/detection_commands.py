@@ -32,7 +32,7 @@ def _detector(options: Namespace) -> BoutDetector:
     for name, value in options.set:
         is_own = name.partition("__")[0] in own
         if not is_own and name.partition("__")[0] not in detector.method.get_params():
-            known = ", ".join([*list(own)[1:-1], *detector.method.get_params(deep=False)])
+            known = ", ".join(sorted({*own, *detector.method.get_params(deep=False)}))
             raise InputError(f"there is no parameter {name!r}; there are {known}")
         (detector if is_own else detector.method).set_params(**{name: value})
     detector.check()

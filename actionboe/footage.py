@@ -104,10 +104,9 @@ class Stretch:
         Time and bouts are shared out evenly, and a cut avoids a bout unless that is very long.
         """
         spans, length = spans_of(self.bouts), self.end - self.start
-        times = np.linspace(self.start, self.end, 4097)
-        passed = np.searchsorted(np.sort(spans.mean(axis=1)), times) / max(len(spans), 1)
-        passed += (times - self.start) / length
-        cuts = np.interp(np.arange(1, count) / count * passed[-1], passed, times)
+        times = np.r_[self.start, np.sort(spans.mean(axis=1)), self.end]
+        passed = np.linspace(0, 1, len(times)) + (times - self.start) / length
+        cuts = np.interp(2 * np.arange(1, count) / count, passed, times)
         for busy in union(spans + np.array([-_CUT_MARGIN, _CUT_MARGIN])):
             nearest = np.where(cuts < busy.mean(), *busy)
             moves = (busy[0] < cuts) & (cuts < busy[1]) & (abs(nearest - cuts) < length / count / 2)

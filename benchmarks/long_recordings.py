@@ -1,0 +1,99 @@
+"""Detection in an hour of 640x480 H.264: its time against bare decoding, and its memory."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import av
+import numpy as np
+
+import actionboe as ab
+from actionboe.summaries import counted
+from timing import Row
+
+FPS = 30
+# A child starts with its parent's peak memory, so a small process starts and measures the command.
+_MEASURE = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+found = subprocess.run(sys.argv[1:], check=True, capture_output=True).stdout.count(b"\\n") - 1
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(time.perf_counter() - started, peak * (1 if sys.platform == "darwin" else 1024), found)
+"""
+
+
+def write_minute(urfall: Path, path: Path) -> None:
+    """Join falls and daily activities into one minute at 640x480."""
+
+    def frames() -> Iterator[np.ndarray]:
+        for pair in zip(
+            *(sorted(urfall.glob(f"{kind}-*")) for kind in ("fall", "adl")), strict=False
+        ):
+            for clip in pair:
+                with av.open(str(clip)) as container:
+                    for frame in container.decode(video=0):
+                        yield frame.to_ndarray(width=640, height=480, format="rgb24")
+
+    ab.write_video(path, islice(frames(), 60 * FPS), FPS)
+
+
+def repeat(minute: Path, path: Path, minutes: int) -> None:
+    """Write a minute of video over and over, without encoding it again."""
+    with av.open(str(minute)) as source, av.open(str(path), "w") as target:
+        stream = target.add_stream_from_template(source.streams.video[0])
+        ticks = round(60 / source.streams.video[0].time_base)
+        for turn in range(minutes):
+            source.seek(0)
+            for packet in source.demux(video=0):
+                if packet.dts is not None:
+                    packet.pts, packet.dts = packet.pts + turn * ticks, packet.dts + turn * ticks
+                    packet.stream = stream
+                    target.mux(packet)
+
+
+def decoding_seconds(path: Path, threads: int) -> float:
+    """Time PyAV decoding every frame and doing nothing with it."""
+    started = time.perf_counter()
+    with av.open(str(path)) as container:
+        stream = container.streams.video[0]
+        stream.thread_type, stream.thread_count = "AUTO", threads
+        for _ in container.decode(stream):
+            pass
+    return time.perf_counter() - started
+
+
+def run_detect(model: Path, path: Path, threads: int) -> list[float]:
+    """Run the whole command, start-up included. Returns its seconds, peak bytes and bouts."""
+    command = [sys.executable, "-m", "actionboe", "detect", model, path, "--jobs", str(threads)]
+    output = subprocess.check_output([sys.executable, "-c", _MEASURE, *command])
+    return [float(value) for value in output.split()]
+
+
+def rows(data: Path) -> Iterator[Row]:
+    """Scan six minutes and an hour on one thread, and the hour on all cores."""
+    with TemporaryDirectory() as name:
+        model, minute = Path(name, "falls.npz"), Path(name, "minute.mp4")
+        detector = ab.BoutDetector().fit(data / "urfall")
+        detector.save(model)
+        write_minute(data / "urfall", minute)
+        run_detect(model, minute, 1)  # compiles whatever training did not
+        for minutes, threads in dict.fromkeys([(6, 1), (60, 1), (60, os.cpu_count() or 1)]):
+            path = Path(name, f"{minutes}.mp4")
+            if not path.exists():
+                repeat(minute, path, minutes)
+            bare = decoding_seconds(path, threads)
+            seconds, peak, found = run_detect(model, path, threads)
+            yield Row(
+                "`actionboe detect`, whole command",
+                f"{minutes} min of 640x480 H.264, {counted(threads, 'thread')}",
+                seconds,
+                "PyAV, decoding only",
+                bare,
+                f"{seconds / bare:.2f} times the decoding time; peak {peak / 1e6:.0f} MB; "
+                f"{found:.0f} bouts with windows of {detector.window_:g} s",
+            )
