@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import blas, cholesky, lapack, solve_triangular
+from scipy.linalg import blas, lapack
 from scipy.optimize import nnls
 
 from .filters import Floats
@@ -22,7 +22,11 @@ from .parallel import check_cancelled
 NEAREST = 0.1
 """The floor on a distance in P, as a share of the signals' typical length."""
 _NEW_CLASSES = 4  # that may always join the active set at once
-_MAX_STEPS = 60
+_STALE = 0.15  # a change in the gains that calls for a new preconditioner
+_SETTLED = 0.1  # the share of its squared error that a step may leave in R
+_MOST_GRAM_ATOMS = 4096
+_MAX_STEPS = 100
+_MAX_HALVINGS = 4
 _MAX_INNER_STEPS = 50
 
 
@@ -31,7 +35,7 @@ def _row_dots(a: Any, b: Any) -> Any:
 
 
 class Blocks:
-    """Each class's atoms, with what every clip's problem needs of them."""
+    """Each class's atoms, with the products that every clip's problem needs, made on first use."""
 
     def __init__(self, atoms: Sequence[Floats]) -> None:
         self.atoms = atoms
@@ -42,6 +46,11 @@ class Blocks:
     def joined(self) -> Floats:
         """All the atoms in one array."""
         return np.concatenate(self.atoms)
+
+    @cached_property
+    def gram(self) -> Floats | None:
+        """The dot products of all the atoms, unless there are too many."""
+        return self.joined @ self.joined.T if len(self.joined) <= _MOST_GRAM_ATOMS else None
 
     def scatter(self, k: int) -> Floats:
         """Return ``D_k' D_k``."""
@@ -61,99 +70,144 @@ class GroupLasso:
 
     def __init__(self, signals: Floats, blocks: Blocks) -> None:
         self.signals, self.blocks = signals, blocks
+        self.gains, self.residual = np.zeros(len(blocks.atoms)), signals.copy()
         squares = _row_dots(signals, signals)[:, None]
         floor = np.float32(NEAREST**2) * squares.mean()
-        self.gains, self.residual = np.zeros(len(blocks.atoms)), signals.copy()
-        self._weights, self._codes = [], []  # 1 / P^2, and A over its gain
-        self._pulls = np.zeros(len(blocks.atoms))  # |(R D') / P|: the penalty, if a class is active
-        for k, atoms in enumerate(blocks.atoms):
-            products = signals @ atoms.T
-            self._weights.append(1 / np.maximum(squares + blocks.squares[k] - 2 * products, floor))
-            self._codes.append(products * self._weights[k])
-            self._pulls[k] = np.sqrt(np.vdot(products, self._codes[k]))
+        self._products = [self._against(signals, k) for k in range(len(blocks.atoms))]  # R D_k'
+        self._weights = [  # 1 / P_k^2
+            1 / np.maximum(squares + atom_squares - 2 * products, floor)
+            for atom_squares, products in zip(blocks.squares, self._products, strict=True)
+        ]
         self._typical = np.array([weights.mean() for weights in self._weights])
+        self._images: dict[int, Floats] = {}
+        self._factor, self._factored_gains = None, self.gains.copy()
+        self._pulls = self._measure_pulls()
         self.largest_penalty = float(self._pulls.max())
 
     def solve(self, penalty: float, tol: float = 1e-3) -> dict[int, Floats]:
         """Return ``A_k`` for each class in use, to a duality gap of `tol` times the objective."""
-        whiten = self._preconditioner()
+        value, settled = np.inf, _SETTLED
         for _ in range(_MAX_STEPS):
             check_cancelled()
             working = self._working_set(penalty)
-            if len(working) == 0:
+            if len(working) == 0 or self._gap(penalty) <= tol:
                 break
-            images = np.array([self._codes[k] @ self.blocks.atoms[k] for k in working])
-            left = self.signals - np.tensordot(np.float32(self.gains[working]), images, 1)
-            gap = self._gap(left, penalty)
-            if gap <= tol:
-                break
-            before = self.gains[working]
-            self.gains[working] = self._newton(working, images, left, whiten, penalty)
-            left -= np.tensordot(np.float32(self.gains[working] - before), images, 1)
-            whiten = self._preconditioner()
-            self._settle(left - self.residual, whiten)
-        return {int(k): np.float32(self.gains[k]) * self._codes[k] for k in self._active()}
+            before, lowest = self.gains.copy(), value
+            self.gains[working] = self._newton(working, penalty)
+            for halvings in range(_MAX_HALVINGS + 1):
+                if halvings:  # the preconditioner misled, so trust it less from here on
+                    self.gains, settled = (self.gains + before) / 2, max(settled / 4, 1e-5)
+                self._refactor()
+                value = self._settle(settled) + self._value(penalty)
+                if value <= lowest * (1 + 1e-5):
+                    break
+        gains = np.float32(self.gains)
+        return {k: gains[k] * self._products[k] * self._weights[k] for k in self._active()}
 
-    def _active(self) -> NDArray[np.intp]:
-        return np.flatnonzero(self.gains)
+    def _against(self, rows: Floats, k: int) -> Floats:
+        return (self.blocks.atoms[k] @ rows.T).T  # BLAS is quicker with the long side first
 
-    def _working_set(self, penalty: float) -> NDArray[np.intp]:
+    def _image(self, products: Floats, k: int) -> Floats:
+        return (products * self._weights[k]) @ self.blocks.atoms[k]
+
+    def _whole_image(self, k: int) -> Floats:
+        """``A_k D_k`` over the gain. It is kept up to date for as long as the class is in use."""
+        if k not in self._images:
+            self._images[k] = self._image(self._products[k], k)
+        return self._images[k]
+
+    def _active(self) -> list[int]:
+        return np.flatnonzero(self.gains).tolist()
+
+    def _measure_pulls(self) -> NDArray[np.float64]:
+        """``|(R D_k') / P_k|``. At the optimum it is the penalty, or less for an unused class."""
+        pairs = zip(self._products, self._weights, strict=True)
+        return np.sqrt([float(np.vdot(each.T, (each * weights).T)) for each, weights in pairs])
+
+    def _value(self, penalty: float) -> float:
+        """The convex function of the gains, if R has settled."""
+        fit = np.vdot(self.residual, self.signals - self.residual / 2)
+        return fit + self.gains @ (penalty**2 - self._pulls**2) / 2
+
+    def _unexplained(self) -> Floats:
+        """``S - sum_k A_k D_k``, which R equals once it has settled."""
+        return self.signals - sum(
+            float(self.gains[k]) * self._whole_image(k) for k in self._active()
+        )
+
+    def _working_set(self, penalty: float) -> list[int]:
         """The classes in use, and those that most want to join."""
-        active = self._active()
-        outside = np.flatnonzero((self.gains == 0) & (self._pulls > penalty))
+        active, outside = (
+            self._active(),
+            np.flatnonzero((self.gains == 0) & (self._pulls > penalty)),
+        )
         joining = outside[np.argsort(-self._pulls[outside])][: max(_NEW_CLASSES, len(active))]
-        return np.concatenate([active, joining])
+        return active + joining.tolist()
 
-    def _gap(self, left: Floats, penalty: float) -> float:
-        """Compare the objective with the dual's, at the residual shrunk until it is feasible."""
-        primal = np.vdot(left, left) / 2 + penalty * self.gains @ self._pulls
+    def _gap(self, penalty: float) -> float:
+        """Compare the objective with the dual's, at R shrunk until it is feasible."""
+        unexplained = self._unexplained()
+        primal = np.vdot(unexplained, unexplained) / 2 + penalty * self.gains @ self._pulls
         feasible = self.residual * np.float32(min(1, penalty / self._pulls.max()))
         return 1 - np.vdot(feasible, self.signals - feasible / 2) / primal
 
-    def _preconditioner(self) -> Floats:
-        """Invert the Cholesky factor of R's system, as it would be with P even in each class."""
-        system = np.eye(self.signals.shape[1], dtype=np.float32)
-        for k in self._active():
-            system += np.float32(self.gains[k] * self._typical[k]) * self.blocks.scatter(k)
-        factor = lapack.spotrf(system.T, lower=1, overwrite_a=1)[0]
-        return lapack.strtri(factor, lower=1, overwrite_c=1)[0]
+    def _refactor(self) -> None:
+        """Take the Cholesky factor of R's system as it would be with P even in each class."""
+        change = np.abs(self.gains - self._factored_gains) @ self._typical
+        if change > _STALE * self.gains @ self._typical:
+            system = np.eye(self.signals.shape[1], dtype=np.float32)
+            for k in self._active():
+                scale = self.gains[k] * self._typical[k]
+                blas.saxpy(self.blocks.scatter(k).ravel(), system.ravel(), a=scale)
+            self._factor = lapack.spotrf(system.T, lower=1, clean=0, overwrite_a=1)[0]
+            self._factored_gains = self.gains.copy()
 
-    def _newton(
-        self, working: Any, images: Floats, left: Floats, whiten: Floats, penalty: float
-    ) -> NDArray[np.float64]:
-        """Step towards pulls that equal the penalty, keeping the gains from going negative."""
-        rows = np.concatenate([images, [left - self.residual]]).reshape(-1, left.shape[1])
-        white = blas.strmm(1, whiten, rows.T, lower=1, overwrite_b=1).T.reshape(
-            len(working) + 1, -1
-        )
+    def _whiten(self, rows: Floats, *, transpose: bool = False) -> Floats:
+        """Divide by the factor, or by its transpose. The two in turn solve the system roughly."""
+        if self._factor is None:
+            return rows
+        return blas.strsm(1, self._factor, rows.T, lower=1, trans_a=transpose).T
+
+    def _newton(self, working: list[int], penalty: float) -> NDArray[np.float64]:
+        """Step towards pulls that equal the penalty, keeping the gains from going negative.
+
+        The step solves for ``1 / pull``, which is nearly linear in the gain.
+        """
+        rows = [*(self._whole_image(k) for k in working), self._unexplained() - self.residual]
+        white = self._whiten(np.concatenate(rows)).reshape(len(rows), -1)
         products = (white @ white.T).astype(float)
-        hessian, pulls = products[:-1, :-1], self._pulls[working]
-        hessian += np.diag(1e-5 * hessian.diagonal())
+        hessian = products[:-1, :-1] + np.diag(1e-5 * products.diagonal()[:-1])
+        pulls = self._pulls[working]
         excess = pulls * (pulls - penalty) * np.maximum(pulls / penalty, 1) + products[-1, :-1]
-        factor = cholesky(hessian)
-        target = factor @ self.gains[working] + solve_triangular(factor, excess, trans="T")
-        return nnls(factor, target)[0]
+        factor = np.linalg.cholesky(hessian)
+        return nnls(factor.T, factor.T @ self.gains[working] + np.linalg.solve(factor, excess))[0]
 
-    def _settle(self, error: Floats, whiten: Floats) -> None:
-        """Shrink `error`, what R's system lacks, by preconditioned conjugate gradients."""
+    def _settle(self, share: float) -> float:
+        """Bring R near the solution for the gains, by conjugate gradients on each row.
+
+        Stops at `share` of the squared error. Returns about how much `_value` still lacks.
+        """
+        active = self._active()
+        error, tiny = self._unexplained() - self.residual, np.float32(1e-30)
         direction, previous, goal = np.zeros_like(error), np.float32(1), None
         for _ in range(_MAX_INNER_STEPS):
-            white = error @ whiten.T
-            size = _row_dots(white, white)[:, None] + np.float32(1e-30)
-            goal = goal or 0.01 * size.sum()
+            white = self._whiten(error)
+            size = _row_dots(white, white)[:, None] + tiny
+            goal = goal or share * size.sum()
             if size.sum() <= goal:
                 break
-            direction, previous = white @ whiten + size / previous * direction, size
-            image = direction.copy()
-            for k in self._active():
-                atoms = self.blocks.atoms[k]
-                image += np.float32(self.gains[k]) * (
-                    (direction @ atoms.T * self._weights[k]) @ atoms
-                )
-            step = size / (_row_dots(direction, image)[:, None] + np.float32(1e-30))
+            direction = self._whiten(white, transpose=True) + size / previous * direction
+            products = {k: self._against(direction, k) for k in active}
+            images = {k: self._image(products[k], k) for k in active}
+            change = direction + sum(float(self.gains[k]) * image for k, image in images.items())
+            step, previous = size / (_row_dots(direction, change)[:, None] + tiny), size
             self.residual += step * direction
-            error -= step * image
-        for k, atoms in enumerate(self.blocks.atoms):
-            products = self.residual @ atoms.T
-            self._codes[k] = products * self._weights[k]
-            self._pulls[k] = np.sqrt(np.vdot(products, self._codes[k]))
+            error -= step * change
+            for k in active:
+                self._products[k] += step * products[k]
+                self._images[k] += step * images[k]
+        for k in np.flatnonzero(self.gains == 0):
+            self._products[k] = self._against(self.residual, k)
+        self._images = {k: self._images[k] for k in active}
+        self._pulls = self._measure_pulls()
+        return float(size.sum()) / 2

@@ -17,13 +17,18 @@ _MAX_SWEEPS = 1000
 
 
 def lasso_codes(
-    signals: Floats, atoms: Floats, penalty: Any, *, start: Any = None, tol: float = 1e-2
+    signals: Floats,
+    atoms: Floats,
+    penalty: Any,
+    *,
+    start: Any = None,
+    gram: Floats | None = None,
+    tol: float = 1e-2,
 ) -> sparse.csr_array:
     """Minimise ``|s - a D|^2 / 2 + penalty |a|_1`` for each row ``s`` of `signals`.
 
     One matrix product finds, for all signals, the atoms that break the optimality conditions. The
-    worst of those join a signal's working set, which coordinate descent solves. No Gram matrix of
-    the whole dictionary is needed.
+    worst of those join a signal's working set, which coordinate descent solves.
 
     Parameters
     ----------
@@ -32,11 +37,14 @@ def lasso_codes(
     penalty : float or ndarray of shape (n,)
     start : sparse array of shape (n, n_atoms), optional
         Codes to start from.
+    gram : ndarray of shape (n_atoms, n_atoms), optional
+        ``atoms @ atoms.T`` in float32. Without it, each working set's part is computed.
     tol : float, default=1e-2
         How far the optimality conditions may be broken, as a share of the penalty.
     """
     signals, atoms = (np.ascontiguousarray(each, np.float32) for each in (signals, atoms))
     penalties = np.full(len(signals), penalty, np.float32)
+    gram = np.zeros((0, 0), np.float32) if gram is None else gram
     most = min(len(atoms), 2 * atoms.shape[1] + 16, _MOST_WORKING)
     scratch = np.empty(most, np.int64), np.empty((most + 3) * most, np.float32)
     step = min(_SCRATCH // len(atoms) + 1, 256)
@@ -52,7 +60,7 @@ def lasso_codes(
         for _ in range(_MAX_ROUNDS):
             check_cancelled()
             slopes = residuals[unsolved] @ atoms.T
-            problem = (atoms, penalties[part], np.float32(tol), codes, residuals)
+            problem = (atoms, gram, penalties[part], np.float32(tol), codes, residuals)
             unsolved = unsolved[: _improve(*problem, unsolved, slopes, *scratch)]
             if len(unsolved) == 0:
                 break
@@ -131,6 +139,7 @@ def _descend(gram: Floats, weights: Floats, slopes: Floats, penalty: float, slac
 @kernel
 def _improve(
     atoms: Floats,
+    whole_gram: Floats,
     penalties: Floats,
     tol: float,
     codes: Floats,
@@ -149,8 +158,14 @@ def _improve(
         weights, slopes, gram = floats[:count], floats[most : most + count], floats[2 * most :]
         for i in range(count):
             weights[i], slopes[i] = code[chosen[i]], all_slopes[row, chosen[i]]
-            for j in range(i + 1):
-                gram[i * count + j] = gram[j * count + i] = _dot(atoms[chosen[i]], atoms[chosen[j]])
+            if whole_gram.size:
+                known, line = whole_gram[chosen[i]], gram[i * count :]
+                for j in range(count):
+                    line[j] = known[np.uint32(chosen[j])]
+            else:
+                atom = atoms[chosen[i]]
+                for j in range(i + 1):
+                    gram[i * count + j] = gram[j * count + i] = _dot(atom, atoms[chosen[j]])
         _descend(gram, weights, slopes, penalty, tol * penalty * np.float32(0.5))
         for i in range(count):
             if weights[i] != code[chosen[i]]:

@@ -148,7 +148,7 @@ class LGSR(WindowClassifier):
     def check(self) -> None:
         super().check()
         if self.sparsity != "cv":
-            check_number('sparsity, unless "cv",', self.sparsity, 0.001, 0.99)
+            check_number('sparsity, unless "cv",', self.sparsity, 0.005, 0.99)
         check_choice("criterion", self.criterion, CRITERIA)
         check_number("class_atoms", self.class_atoms, 1, MAX_ATOMS, whole=True)
 
@@ -239,6 +239,8 @@ class SRC(LGSR):
         largest, codes = np.abs(windows @ blocks.joined.T).max(axis=1), None
         ends = np.cumsum([len(atoms) for atoms in blocks.atoms])
         for sparsity in sparsities:
-            codes = lasso_codes(windows, blocks.joined, sparsity * largest, start=codes)
+            codes = lasso_codes(
+                windows, blocks.joined, sparsity * largest, start=codes, gram=blocks.gram
+            )
             parts = np.split(codes.toarray(), ends[:-1], axis=1)
             yield {k: part for k, part in enumerate(parts) if part.any()}

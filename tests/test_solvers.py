@@ -76,7 +76,7 @@ def test_lasso_matches_lars(n_atoms, size, penalty):
         return ((signals - codes @ atoms) ** 2).sum(axis=1) / 2 + penalty * abs(codes).sum(axis=1)
 
     lars = LassoLars(penalty / size, fit_intercept=False).fit(atoms.T.astype(float), signals.T)
-    cold = lasso_codes(signals, atoms, penalty, tol=1e-3)
+    cold = lasso_codes(signals, atoms, penalty, tol=1e-3, gram=atoms @ atoms.T)
     warm = lasso_codes(signals, atoms, penalty, tol=1e-3, start=lasso_codes(signals, atoms, 0.3))
     for codes in (cold.toarray(), warm.toarray()):
         np.testing.assert_allclose(objectives(codes), objectives(lars.coef_), rtol=1e-3)
@@ -120,6 +120,27 @@ def test_group_lasso_meets_its_optimality_conditions(seed):
                 assert np.linalg.norm(pull - scaled / np.linalg.norm(scaled)) < 0.03
             else:
                 assert np.linalg.norm(pull) < 1.03
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_group_lasso_converges_from_cold_at_a_small_penalty(seed):
+    signals, blocks = group_problem(seed)
+    problem = GroupLasso(signals, Blocks(blocks))
+    penalty = 0.01 * problem.largest_penalty
+    found = naive.group_objective(signals, blocks, problem.solve(penalty), penalty)
+    # Any feasible point of the dual bounds the optimum from below.
+    dual, distances = problem.residual.astype(float), naive.atom_distances(signals, blocks)
+    pulls = [np.linalg.norm(dual @ block.T / p) for block, p in zip(blocks, distances, strict=True)]
+    dual *= min(1, penalty / max(pulls))
+    assert found <= 1.003 * np.vdot(dual, signals - dual / 2)
+
+
+def test_group_lasso_takes_copies_of_one_vector():
+    signals = np.repeat(cloud(1, 400), 30, axis=0)
+    problem = GroupLasso(signals, Blocks([np.repeat(signals, 20, axis=0), signals[:1]]))
+    codes = problem.solve(0.005 * problem.largest_penalty)
+    assert list(codes) == [0]
+    np.testing.assert_allclose(codes[0], 0.995 / 600, rtol=5e-3)
 
 
 @pytest.mark.parametrize("share", [0.5, 0.1, 0.01])
