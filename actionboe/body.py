@@ -105,7 +105,7 @@ def near_boxes(points: NDArray[Any], track: Any) -> NDArray[np.bool_]:
     """Say which (t, y, x) points lie in their frame's box, or just outside it."""
     x, y, width, height = _boxes_at(points[:, 0], track)
     offsets = np.abs([points[:, 1] - y - height / 2, points[:, 2] - x - width / 2])
-    return (offsets <= np.array([height, width]) / 2 + _BOX_MARGIN * height).all(axis=0)
+    return (offsets - np.array([height, width]) / 2).max(axis=0) <= _BOX_MARGIN * height
 
 
 def place_in_boxes(points: NDArray[Any], track: Any) -> Floats:

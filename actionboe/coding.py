@@ -191,7 +191,7 @@ class PositionCoder(Transformer):
             descriptors = unit_rows(clip.descriptors.astype(np.float32))
         else:
             descriptors = self.reduction_.transform([clip])[0].descriptors
-        return np.hstack([descriptors, body_positions(clip) - np.float32([0.5, 0])])
+        return np.hstack([descriptors, body_positions(clip) - np.array([0.5, 0], np.float32)])
 
     def _learn(self, points: Floats, rng: np.random.Generator) -> Floats:
         atoms = learn_dictionary(

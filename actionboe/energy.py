@@ -11,7 +11,7 @@ from scipy.special import xlogy
 from ._jit import kernel
 from .clips import as_frames
 from .errors import InputError, check_choice, check_number, check_numbers
-from .filters import Floats, Indices, Ring, SpatialFilter, filter_time, grey_planes, planes
+from .filters import Floats, Indices, Ring, SpatialFilter, filter_time, planes
 from .local import Descriptor
 from .simd import LANES, load, padded, ramp, splat, store, total, where
 
@@ -104,8 +104,11 @@ class STOE(Descriptor):
         blur = SpatialFilter(height, width, _GAUSSIAN)
         pairs = [(_G2, _GAUSSIAN), (_H2, _GAUSSIAN), (_GAUSSIAN, _G2), (_GAUSSIAN, _H2)]
         in_space = [SpatialFilter(height, width, *pair) for pair in pairs]
-        steps = (np.copyto(ring.slot, grey) for grey in grey_planes(frames))
-        for t, window in enumerate(ring.windows(steps)):
+
+        def take_in(frame: NDArray[np.uint8]) -> None:
+            ring.slot[:, :width] = frame
+
+        for t, window in enumerate(ring.windows(map(take_in, frames))):
             if wanted[t]:
                 for taps, response in zip((_G2, _H2), responses, strict=False):
                     filter_time(ring.data, window, taps, plane)

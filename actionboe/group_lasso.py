@@ -101,7 +101,7 @@ class GroupLasso:
                 value = self._settle(settled) + self._value(penalty)
                 if value <= lowest * (1 + 1e-5):
                     break
-        gains = np.float32(self.gains)
+        gains = self.gains.astype(np.float32)
         return {k: gains[k] * self._products[k] * self._weights[k] for k in self._active()}
 
     def _against(self, rows: Floats, k: int) -> Floats:
@@ -127,7 +127,7 @@ class GroupLasso:
     def _value(self, penalty: float) -> float:
         """The convex function of the gains, if R has settled."""
         fit = np.vdot(self.residual, self.signals - self.residual / 2)
-        return fit + self.gains @ (penalty**2 - self._pulls**2) / 2
+        return float(fit + self.gains @ (penalty**2 - self._pulls**2) / 2)
 
     def _unexplained(self) -> Floats:
         """``S - sum_k A_k D_k``, which R equals once it has settled."""
@@ -206,7 +206,7 @@ class GroupLasso:
             for k in active:
                 self._products[k] += step * products[k]
                 self._images[k] += step * images[k]
-        for k in np.flatnonzero(self.gains == 0):
+        for k in np.flatnonzero(self.gains == 0).tolist():
             self._products[k] = self._against(self.residual, k)
         self._images = {k: self._images[k] for k in active}
         self._pulls = self._measure_pulls()

@@ -14,6 +14,7 @@ _SCRATCH = 2**20  # floats in one block of codes
 _MOST_WORKING = 1024
 _MAX_ROUNDS = 60
 _MAX_SWEEPS = 1000
+_ROUGHNESS = np.float32(0.1)
 
 
 def lasso_codes(
@@ -23,7 +24,7 @@ def lasso_codes(
     *,
     start: Any = None,
     gram: Floats | None = None,
-    tol: float = 1e-2,
+    tol: float = 2e-2,
 ) -> sparse.csr_array:
     """Minimise ``|s - a D|^2 / 2 + penalty |a|_1`` for each row ``s`` of `signals`.
 
@@ -39,7 +40,7 @@ def lasso_codes(
         Codes to start from.
     gram : ndarray of shape (n_atoms, n_atoms), optional
         ``atoms @ atoms.T`` in float32. Without it, each working set's part is computed.
-    tol : float, default=1e-2
+    tol : float, default=2e-2
         How far the optimality conditions may be broken, as a share of the penalty.
     """
     signals, atoms = (np.ascontiguousarray(each, np.float32) for each in (signals, atoms))
@@ -48,8 +49,8 @@ def lasso_codes(
     most = min(len(atoms), 2 * atoms.shape[1] + 16, _MOST_WORKING)
     scratch = np.empty(most, np.int64), np.empty((most + 3) * most, np.float32)
     step = min(_SCRATCH // len(atoms) + 1, 256)
-    blocks = [sparse.csr_array((0, len(atoms)), dtype=np.float32)]
-    for first in range(0, len(signals), step):
+    blocks = []
+    for first in range(0, max(len(signals), 1), step):
         part = slice(first, first + step)
         residuals = signals[part].copy()
         codes = np.zeros((len(residuals), len(atoms)), np.float32)
@@ -59,7 +60,9 @@ def lasso_codes(
         unsolved = np.arange(len(codes))
         for _ in range(_MAX_ROUNDS):
             check_cancelled()
-            slopes = residuals[unsolved] @ atoms.T
+            rows = residuals[unsolved]
+            # For a few rows, BLAS is much quicker with the long side first.
+            slopes = (atoms @ rows.T).T.copy() if len(rows) < 32 else rows @ atoms.T
             problem = (atoms, gram, penalties[part], np.float32(tol), codes, residuals)
             unsolved = unsolved[: _improve(*problem, unsolved, slopes, *scratch)]
             if len(unsolved) == 0:
@@ -68,7 +71,7 @@ def lasso_codes(
         starts = np.searchsorted(places, np.arange(len(codes) + 1) * len(atoms)).astype(np.int32)
         entries = (codes.ravel()[places], places % len(atoms), starts)
         blocks.append(sparse.csr_array(entries, codes.shape))
-    return sparse.vstack(blocks, "csr")
+    return sparse.vstack(blocks, "csr") if len(blocks) > 1 else blocks[0]
 
 
 @kernel(fastmath={"reassoc", "contract"})
@@ -103,7 +106,11 @@ def _choose(
             chosen[used] = j
             used += 1
             is_optimal &= _violation(code[j], slopes[j], penalty) <= slack
-    count, room, bar = used, min(2 * used + 16, chosen.size), penalty + slack
+    count, room, bar = (
+        used,
+        min(2 * used + max(chosen.size // 10, 16), chosen.size),
+        penalty + slack,
+    )
     for j in range(code.size if room > used else 0):
         if abs(slopes[j]) > bar and code[j] == 0:
             count = min(count + 1, room)
@@ -125,7 +132,7 @@ def _descend(gram: Floats, weights: Floats, slopes: Floats, penalty: float, slac
         is_optimal = True
         for i in range(count):
             violation = _violation(weights[i], slopes[i], penalty)
-            if violation > slack / 4:
+            if violation > slack / 2:
                 is_optimal &= violation <= slack
                 square = gram[i * count + i]
                 pull = slopes[i] + square * weights[i]
@@ -166,7 +173,11 @@ def _improve(
                 atom = atoms[chosen[i]]
                 for j in range(i + 1):
                     gram[i * count + j] = gram[j * count + i] = _dot(atom, atoms[chosen[j]])
-        _descend(gram, weights, slopes, penalty, tol * penalty * np.float32(0.5))
+        # While atoms that are far from optimal keep joining, a rough solution will do.
+        slack = tol * penalty * np.float32(0.7)
+        for i in range(count):
+            slack = max(slack, _violation(weights[i], slopes[i], penalty) * _ROUGHNESS)
+        _descend(gram, weights, slopes, penalty, slack)
         for i in range(count):
             if weights[i] != code[chosen[i]]:
                 _subtract(residuals[n], weights[i] - code[chosen[i]], atoms[chosen[i]])

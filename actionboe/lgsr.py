@@ -162,7 +162,7 @@ class LGSR(WindowClassifier):
             self.cv_accuracies_ = self._validate(clips, owners, groups)
             # Of equally good values, the nearest to the default wins.
             usual = float(type(self).sparsity)
-            ranked = sorted(self.cv_accuracies_, key=lambda value: abs(np.log(value / usual)))
+            ranked = sorted(self.cv_accuracies_, key=lambda v: max(v / usual, usual / v))
             self.sparsity_ = max(ranked, key=self.cv_accuracies_.__getitem__, default=usual)
         else:
             self.sparsity_ = float(self.sparsity)
@@ -208,8 +208,8 @@ class LGSR(WindowClassifier):
             solutions = self._solve(windows, blocks, sparsities) if len(windows) and known else ()
             for row, codes in zip(scores, solutions, strict=False):
                 for k, code in codes.items():
-                    error = np.linalg.norm(windows - code @ blocks.atoms[k])
-                    error = max(error / np.linalg.norm(windows), 1e-6)
+                    misfit = np.linalg.norm(windows - code @ blocks.atoms[k])
+                    error = max(float(misfit / np.linalg.norm(windows)), 1e-6)
                     is_wire = self.criterion == "max_wire"
                     row[known[k]] = np.linalg.norm(code) / error if is_wire else 1 - error
                 if self.criterion == "max_wire" and row.any():

@@ -82,7 +82,7 @@ class SubVolumes(Transformer):
         windows = self.windows(codes.times, codes.n_frames)
         pooled = np.zeros((len(windows), self.n_features_out_), np.float32)
         entries = (weights.indptr.astype(np.int64), weights.indices, np.abs(weights.data))
-        square = np.clip(codes.body + np.float32([0, 0.5]), 0, 0.999)
+        square = np.clip(codes.body + np.array([0, 0.5]), 0, 0.999)
         for level in range(self.pyramid_levels):
             rows, columns = (square * 2**level).astype(np.int64).T
             offsets = (4**level // 3 + rows * 2**level + columns) * self.n_atoms_
