@@ -20,6 +20,7 @@ from .features import Features
 from .footage import origin_of
 from .method import Method
 from .parallel import stream_threads, workers
+from .stillness import MotionWatch
 from .storage import StrPath
 from .summaries import counted, html_table
 from .tables import write_table
@@ -35,7 +36,7 @@ LIMITS = {
     "smoothing": (0, 86_400),
     "shortest_bout": (0, 86_400),
 }
-_LONGEST_CLIP_WINDOW = 4.0  # seconds
+_CLIP_WINDOWS = (1, 4)  # seconds; a window of half a trimmed clip places its ends better
 
 
 @dataclass(repr=False, eq=False)
@@ -137,7 +138,8 @@ class Scanner:
     """A model made ready to scan. `score` gives each window a probability for each behaviour.
 
     `settings` has the behaviours' `SETTINGS`, in the order of those columns, and `points` names
-    the behaviours that are point events.
+    the behaviours that are point events. A model that knows no background would label noise, so
+    it is heard only where the pictures move.
     """
 
     extractor: Extractor
@@ -146,6 +148,7 @@ class Scanner:
     settings: dict[Any, dict[str, float]]
     points: Collection[str]
     n_jobs: int | None
+    knows_background: bool = True
 
     def scored(self, parts: Iterator[Section]) -> Iterator[tuple[Any, Any]]:
         """Yield the centres and probabilities of each section's windows, using all cores."""
@@ -199,7 +202,8 @@ def scanner_of(model: Any, settings: Mapping[str, Any]) -> Scanner:
     check_is_fitted(model)
     labels, extractor = model.moving_classes_.tolist(), model.fitted_extractor()
     check_settings(settings, labels)
-    seconds = settings.get("window") or min(model.clip_seconds_, _LONGEST_CLIP_WINDOW)
+    halved = np.clip(model.clip_seconds_ / 2, *_CLIP_WINDOWS)
+    seconds = settings.get("window") or min(model.clip_seconds_, float(halved))
     grid, stages = Grid.of(seconds, extractor.fps), list(model.stages_.values())
 
     def score(section: Section) -> NDArray[np.float64]:
@@ -208,26 +212,23 @@ def scanner_of(model: Any, settings: Mapping[str, Any]) -> Scanner:
         if moving.any() and stages:
             scores = class_scores(stages[-1], section.encode(stages[:-1]))
             chances[moving] = softmax((model.sharpness_ or 1) * scores, axis=1)
-        # With no background class, any movement in a window wins it. Its middle must move too.
-        middles = np.add.outer(section.spans.mean(axis=1), (-grid.step / 2, grid.step / 2))
-        if grid.step / grid.fps >= 0.2:
-            chances[~section._replace(spans=middles).moving()] = 0
         return chances
 
     usual = usual_settings(grid.seconds)
     chosen = {label: usual | setting_for(label, settings) for label in labels}
-    return Scanner(extractor, grid, score, chosen, (), model.n_jobs)
+    return Scanner(extractor, grid, score, chosen, (), model.n_jobs, knows_background=False)
 
 
 def scan(scanner: Scanner, video: Any) -> Detection:
     """Stream a video through `scanner`. See `detect`."""
-    clip, grid = as_clip(video), scanner.grid
+    clip, grid, watch = as_clip(video), scanner.grid, None
     if isinstance(clip, Features):
         expected, blocks = clip.duration, iter([clip])
     else:
         with open_video(clip) as source:
             expected = expected_seconds(source, clip)
-        blocks = scanner.extractor.stream(clip)
+        watch = None if scanner.knows_background else MotionWatch(scanner.extractor)
+        blocks = (watch or scanner.extractor).stream(clip)
     origin, seconds, failure, scored = origin_of(clip), 0.0, None, []
 
     def until_broken() -> Iterator[Features]:
@@ -250,6 +251,10 @@ def scan(scanner: Scanner, video: Any) -> Detection:
         stopped, seconds = interrupt, float(scored[-1][0][-1]) - origin if scored else 0.0
     if abs(seconds - expected) <= 1 / grid.fps:  # the working rate rounds the length
         seconds = expected
+    if watch and scored:
+        times, scores = map(np.concatenate, zip(*scored, strict=True))
+        moves = watch.moves_near(times - origin, grid.step / grid.fps / 2)
+        scored = [(times, scores * moves[:, None])]
     detection = scanner.decode(clip, origin, origin + seconds, scored)
     if stopped := stopped or failure:
         vars(stopped)["detection"] = detection
@@ -269,7 +274,7 @@ def detect(model: Any, video: Any, **settings: Any) -> Detection:
     video : path-like, Clip, Video, array or Features
     **settings
         ``threshold``, ``smoothing`` and ``shortest_bout``, as in `BoutDetector`. For a method,
-        also ``window``, which is by default as long as its training clips, up to 4 s.
+        also ``window``, by default half as long as its training clips, within 1 to 4 s.
 
     Returns
     -------

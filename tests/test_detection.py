@@ -170,7 +170,8 @@ def test_a_model_of_trimmed_clips_scans_and_is_silent_where_nothing_moves():
     bouts = ab.detect(model, frames).bouts
     assert [b.label for b in bouts] == list(ACTIONS)
     np.testing.assert_allclose([(b.start, b.end) for b in bouts], [(0, 3), (9, 12)], atol=0.45)
-    noisy = jump[0] + np.random.default_rng(0).normal(0, 2, (100, 120, 160))
+    noisy = jump[0] + np.random.default_rng(0).normal(0, 8, (100, 120, 160))
+    assert len(model.fitted_extractor().extract(noisy)) > 0
     assert ab.detect(model, noisy).bouts == ab.detect(model, jump[:1]).bouts == []
 
 
