@@ -1,10 +1,20 @@
 """The one decorator that compiles kernels."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
+
+
+class _Cache(FunctionCache):
+    """Numba's cache of compiled code, except that a full disk is no reason to fail."""
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)
 
 
 def kernel(
@@ -29,7 +39,7 @@ def kernel(
         "no_cfunc_wrapper": True,
         "_nrt": allocates,
     }
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # neither the install nor the home folder is writable
-        return numba.njit(**options)(function)
+    compiled: Any = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # neither the install nor the home folder is writable
+        compiled._cache = _Cache(function)  # what cache=True does, with our kind of cache
+    return compiled

@@ -1,11 +1,14 @@
 """Features from a frozen pretrained image model: whole scenes, and patches that move."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.ndimage import uniform_filter
 
 from .errors import check_number
 from .extraction import Extractor, Needs
 from .features import Features
+from .filters import Floats
 from .pretrained import PICTURE_HEIGHT, check_backbone, image_model
 from .reduction import unit_rows
 from .video import Block
@@ -20,22 +23,28 @@ def picture_needs(backbone: str, fps: float, per_second: float = 1) -> tuple[int
     return PICTURE_HEIGHT, max(round(fps / per_second), 1)
 
 
-def describe_scenes(backbone: str, block: Block) -> Features | None:
-    """Describe each of a block's colour pictures as a whole."""
+def around(plane: Floats, centres: Floats) -> Floats:
+    """Average a picture-shaped map over each patch, given the centres as shares of the picture."""
+    places = (centres * plane.shape).astype(int)
+    return uniform_filter(plane, len(plane) // 32 * 2 + 1)[places[:, 0], places[:, 1]]
+
+
+def describe_scenes(
+    backbone: str, block: Block, motion: Callable[[int], Floats]
+) -> Features | None:
+    """Describe each of a block's colour pictures twice: as a whole, and where it moves.
+
+    `motion` gives a map, of any resolution, of how much moves around a frame.
+    """
     if not block.colour:
         return None
-    model, (_, height, width) = image_model(backbone), block.frames.shape
-    vectors = [
-        np.array([whole, patches.mean(axis=0)])
-        for whole, patches, _ in map(model.describe, block.colour.values())
-    ]
+    model, (_, height, width), vectors = image_model(backbone), block.frames.shape, []
+    for t, picture in block.colour.items():
+        whole, patches, centres = model.describe(picture)
+        vectors.append([whole, (around(motion(t), centres) + 1e-6) @ patches])
+    descriptors = unit_rows(np.array(vectors)).reshape(len(vectors), -1)
     positions = np.array([(t, height / 2, width / 2) for t in block.colour])
-    return Features(
-        positions,
-        unit_rows(np.array(vectors)).reshape(len(vectors), -1),
-        block.frames.shape,
-        block.fps,
-    )
+    return Features(positions, descriptors, block.frames.shape, block.fps)
 
 
 class BackboneFeatures(Extractor):
@@ -71,11 +80,10 @@ class BackboneFeatures(Extractor):
             _, patches, centres = model.describe(picture)
             nearby = block.frames[max(t - 2, 0) : t + 3]
             change = np.maximum(np.ptp(nearby, axis=0) - np.float32(_NOISE), 0)
-            places = centres * size
-            strengths = uniform_filter(change, size[0] // 16 + 1)[tuple(places.astype(int).T)]
+            strengths = around(change, centres)
             best = np.argsort(-strengths, kind="stable")[: self.patches_per_picture]
             best = np.sort(best[strengths[best] > _LEAST_CHANGE])
-            positions.append(np.column_stack([np.full(len(best), t), places[best] - 0.5]))
+            positions.append(np.column_stack([np.full(len(best), t), centres[best] * size - 0.5]))
             descriptors.append(unit_rows(patches[best]).astype(np.float16))
         return Features(
             np.concatenate(positions), np.concatenate(descriptors), block.frames.shape, block.fps

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ._jit import kernel
 from .backbone import describe_scenes, picture_needs
-from .errors import check_number
+from .errors import InputError, check_number
 from .extraction import Extractor, Needs
 from .features import Features
 from .filters import Floats, Indices
@@ -55,7 +55,7 @@ class DenseFeatures(Extractor):
 
     Parameters
     ----------
-    blocks_per_second : int, default=300
+    blocks_per_second : int, default=400
     backbone : str, optional
         A pretrained image model, such as "facebook/dinov2-small", that also describes one frame
         in each second as ``Features.scene``.
@@ -64,13 +64,13 @@ class DenseFeatures(Extractor):
     """
 
     fps: float = 12.5
-    blocks_per_second: int = 300
+    blocks_per_second: int = 400
     backbone: str | None = None
 
     def needs(self) -> Needs:
         check_number("blocks_per_second", self.blocks_per_second, 1, 10_000, whole=True)
         colour = None if self.backbone is None else picture_needs(self.backbone, self.fps)
-        return Needs(context=4 + _HOLD, period=2 * _SLABS, colour=colour)
+        return Needs(context=6 + _HOLD, period=2 * _SLABS, colour=colour)
 
     def describe(self, block: Block) -> Features:
         sums, motion = cell_histograms(block.frames, _paces(block))
@@ -81,7 +81,11 @@ class DenseFeatures(Extractor):
             count += _draw(motion[first : first + _SLABS], first, quota, places[count:])
         descriptors = describe_blocks(sums, places[:count])
         positions = places[:count, :3] * (2, _GRAIN, _GRAIN) + (1, -0.5, -0.5)
-        scene = None if self.backbone is None else describe_scenes(self.backbone, block)
+
+        def motion_near(t: int) -> Floats:
+            return motion[max(t // 2 - 2, 0) : t // 2 + 2].sum(axis=0)
+
+        scene = describe_scenes(self.backbone, block, motion_near) if self.backbone else None
         return Features(
             positions,
             descriptors,
@@ -122,6 +126,8 @@ def cell_histograms(frames: NDArray[np.uint8], paces: Floats) -> tuple[Floats, F
     and how much moves in each square, (slabs, rows, columns).
     """
     _, height, width = frames.shape
+    if width < _GRAIN:
+        raise InputError(f"frames of {width}x{height} are too narrow to measure motion in")
     slabs, rows, columns = (len(frames) - 1) // 2, height // _GRAIN, width // _GRAIN
     sums = aligned_zeros((slabs, rows + 1, columns + 1, _BINS))
     motion = np.empty((slabs, rows, columns), np.float32)
@@ -150,10 +156,16 @@ def _add_to_squares(squares: Floats, plane: int, row: int, x: int, columns: Any)
 def _add_frame(data: Floats, width: int, camera: Floats, pace: float, squares: Floats) -> None:
     _, height, stride = data.shape
     size = height * stride
+    quietest, band = np.inf, splat(0, LANES)
     for y in range(height):
         for x in range(0, stride, LANES):
             u, v = camera_flow(camera, y, x, height, width)
-            store(data, _CHANGE * size + y * stride + x, change_along(data, y, x, u, v, width))
+            change = change_along(data, y, x, u, v, width)
+            store(data, _CHANGE * size + y * stride + x, change)
+            band += abs(change)
+        if y % _GRAIN == _GRAIN - 1:
+            quietest, band = min(quietest, total(band) / (_GRAIN * width)), splat(0, LANES)
+    noise = max(2.5 * quietest, 2)  # in grey levels; the quietest band of rows shows nothing else
     for row in range(squares.shape[1]):
         for x in range(0, stride, LANES):
             moving = splat(0, LANES)
@@ -165,7 +177,7 @@ def _add_frame(data: Floats, width: int, camera: Floats, pace: float, squares: F
                         dx, dy = load(data, U * size + at, LANES), load(data, V * size + at, LANES)
                         # Flow counts as motion only where the picture changed by more than noise.
                         change = abs(load(data, _CHANGE * size + at, LANES))
-                        belief = minimum(maximum(0.125 * change - 0.25, 0), 1)
+                        belief = minimum(maximum(0.125 * (change - noise), 0), 1)
                         moving += belief * minimum(pace * sqrt(dx * dx + dy * dy), 2)
                     else:
                         dx, dy = gradient(data, plane, y, x, width)

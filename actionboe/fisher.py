@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import pairwise
+from functools import reduce
+from itertools import pairwise, starmap
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .errors import InputError, check_choice, check_number
 from .features import Features, check_features, check_length, sample_features
-from .filters import Floats
+from .filters import Floats, Indices
 from .linear import PartedVectors
 from .mixture import Mixture, with_powers
 from .parallel import check_cancelled, map_threads
@@ -44,7 +45,7 @@ class FisherVectors(Transformer):
     Parameters
     ----------
     n_gaussians : int, default=64
-        Gaussians, or pairs of them, for each channel.
+        Gaussians, or pairs of them, for each channel; at most one for every two clips.
     n_components : int, default=48
         The length of a channel after PCA.
     position_weight : float, default=1
@@ -82,6 +83,8 @@ class FisherVectors(Transformer):
         descriptors = np.concatenate([part.descriptors for part in parts])
         places = self.position_weight * np.concatenate([part.body for part in parts])
         first = parts[0]
+        # With more Gaussians than this, each would model a single clip and hide what clips share.
+        count = max(min(self.n_gaussians, len(parts) // 2, len(descriptors) // 8), 1)
         self.edges_ = np.cumsum([0, *(first.channels or descriptors.shape[1:])]).tolist()
         self.scene_length_ = 0 if first.scene is None else first.scene.descriptors.shape[1]
 
@@ -92,7 +95,9 @@ class FisherVectors(Transformer):
                 if self.mirror and first.mirror is not None
                 else None
             )
-            return self._learn(descriptors[:, start:stop].astype(np.float32), places, mirror, rng)
+            return self._learn(
+                descriptors[:, start:stop].astype(np.float32), places, mirror, count, rng
+            )
 
         self.channels_ = map_threads(
             learn, list(zip(pairwise(self.edges_), rng.spawn(len(self.edges_) - 1), strict=True))
@@ -100,7 +105,7 @@ class FisherVectors(Transformer):
         return self
 
     def _learn(
-        self, values: Floats, places: Floats, mirror: Any, rng: np.random.Generator
+        self, values: Floats, places: Floats, mirror: Any, count: int, rng: np.random.Generator
     ) -> dict[str, Any]:
         if mirror is not None and not np.array_equal(np.sort(mirror), np.arange(values.shape[1])):
             raise InputError("Features.mirror must reorder the values within each channel")
@@ -112,7 +117,6 @@ class FisherVectors(Transformer):
             projection = (projection + signs[:-2] * projection[mirror]) / 2
         points = values @ projection - mean @ projection
         scale = np.float32(1 / max(np.sqrt(np.mean(points**2)), 1e-12))
-        count = max(min(self.n_gaussians, len(points) // 8), 1)
         mixture = Mixture.fit(
             np.hstack([points * scale, places], dtype=np.float32), count, signs, rng
         )
@@ -127,65 +131,92 @@ class FisherVectors(Transformer):
 
     def transform(self, X: Iterable[Any]) -> PartedVectors:
         """Return a row for each clip. Its ``parts`` say which columns are which."""
+        clips = check_features(X)
+        mixtures, vectors = self._prepare(len(clips))
+
+        def encode(i: int) -> None:
+            clip = clips[i].load()
+            check_length(clip, self.edges_[-1])
+            if len(clip):
+                self._encode(clip, np.array([[0, len(clip)]]), mixtures, vectors[i : i + 1])
+                self._encode_scene(clip.scene, vectors[i])
+
+        map_threads(encode, range(len(clips)))
+        return vectors
+
+    def transform_windows(self, features: Features, spans: Indices) -> PartedVectors:
+        """Return a row for each (first, stop) span of frames, visiting each descriptor once.
+
+        This is `transform` of those windows, except that positions near a window's ends are
+        centred with the help of the frames beyond. Every window must have features.
+        """
+        mixtures, vectors = self._prepare(len(spans))
+        check_length(features, self.edges_[-1])
+        clip = features.take(np.argsort(features.positions[:, 0], kind="stable"))
+        self._encode(clip, np.searchsorted(clip.positions[:, 0], spans), mixtures, vectors)
+        for span, out in zip(spans if self.scene_length_ else (), vectors, strict=False):
+            self._encode_scene(clip.window(*span).scene, out)
+        return vectors
+
+    def _prepare(self, count: int) -> tuple[list[Mixture], PartedVectors]:
+        """Build the mixtures, and `count` empty vectors."""
         check_is_fitted(self)
-        clips, mixtures = (
-            check_features(X),
-            [Mixture(**channel["mixture"]) for channel in self.channels_],
-        )
+        mixtures = [Mixture(**channel["mixture"]) for channel in self.channels_]
         size = sum(2 * mixture.means.size for mixture in mixtures)
         lengths = {
             "motion": size,
             "direction": 0 if mixtures[0].signs is None else size,
             "scene": self.scene_length_,
         }
-        if len(clips) * sum(lengths.values()) > MAX_VALUES:
+        if count * sum(lengths.values()) > MAX_VALUES:
             raise InputError(
                 f"the Fisher vectors would hold over {MAX_VALUES:,} values, the limit; "
                 "use fewer n_gaussians or n_components"
             )
-        vectors = PartedVectors(len(clips), lengths)
-        map_threads(
-            lambda i: self._encode(clips[i].load(), mixtures, vectors[i]), range(len(clips))
-        )
-        return vectors
+        return mixtures, PartedVectors(count, lengths)
 
-    def _encode(self, clip: Features, mixtures: list[Mixture], out: NDArray[Any]) -> None:
-        check_length(clip, self.edges_[-1])
-        if len(clip) == 0:
-            return
-        places, blocks = self.position_weight * centred_positions(clip), []
+    def _encode(self, clip: Features, runs: Indices, mixtures: list[Mixture], out: Any) -> None:
+        """Write the motion part of a row of `out` for each (first, stop) run of descriptors."""
+        places, column = self.position_weight * centred_positions(clip), 0
+        cuts = np.union1d(runs, np.arange(0, len(clip), _ROWS))
+        # Runs that overlap are made of the same pieces, whose statistics add up.
+        pieces_of = np.searchsorted(cuts, runs).tolist()
+        motion = np.asarray(out)[:, : out.shape[1] - self.scene_length_]
+        motion = motion.reshape(len(out), 1 if mixtures[0].signs is None else 2, -1)
         for (start, stop), channel, mixture in zip(
             pairwise(self.edges_), self.channels_, mixtures, strict=True
         ):
-            statistics: Any = 0
-            for row in range(0, len(clip), _ROWS):
+            pieces = []
+            for rows in starmap(slice, pairwise(cuts.tolist())):
                 check_cancelled()
-                values = clip.descriptors[row : row + _ROWS, start:stop].astype(np.float32)
+                values = clip.descriptors[rows, start:stop].astype(np.float32)
                 points = np.hstack(
-                    [values @ channel["projection"] - channel["offset"], places[row : row + _ROWS]]
+                    [values @ channel["projection"] - channel["offset"], places[rows]]
                 )
-                statistics += mixture.statistics(with_powers(points))
-            twins = mixture.gradients(statistics)
-            twins = np.copysign(np.abs(twins) ** np.float32(self.power), twins)
-            # Halfway to giving every Gaussian the same say.
-            twins /= (np.vecdot(twins, twins)[..., None] + 1e-12) ** 0.25
-            parts = (
-                twins if len(twins) == 1 else np.array([twins[0] + twins[1], twins[0] - twins[1]])
-            )
-            blocks.append(
-                parts.reshape(len(parts), -1)
-                / np.float32(np.linalg.norm(parts[0]) * len(mixtures) ** 0.5 + 1e-12)
-            )
-        out[: out.size - self.scene_length_] = np.hstack(blocks).ravel()
+                pieces.append(mixture.statistics(with_powers(points)))
+            for (first, last), row in zip(pieces_of, motion, strict=True):
+                gradients = mixture.gradients(reduce(np.add, pieces[first:last]))
+                gradients = np.copysign(np.abs(gradients) ** np.float32(self.power), gradients)
+                # Halfway to giving every Gaussian the same say.
+                gradients /= (np.vecdot(gradients, gradients)[..., None] + 1e-12) ** 0.25
+                block = _unit_parts(gradients)
+                np.divide(block, len(mixtures) ** 0.5, out=row[:, column : column + block.shape[1]])
+            column += block.shape[1]
+
+    def _encode_scene(self, scene: Features | None, out: NDArray[Any]) -> None:
         if self.scene_length_:
-            if clip.scene is None:
+            if scene is None:
                 raise InputError("this model needs scene descriptors, and these features have none")
-            check_length(clip.scene, self.scene_length_)
-            out[-self.scene_length_ :] = unit_rows(
-                clip.scene.descriptors.sum(axis=0, dtype=np.float32)
-            )
+            check_length(scene, self.scene_length_)
+            out[-self.scene_length_ :] = unit_rows(scene.descriptors.sum(axis=0, dtype=np.float32))
 
 
 def _with_places(clip: Features) -> Features:
     """Carry the centred positions, which need the whole clip, through sampling."""
     return replace(clip, body=centred_positions(clip))
+
+
+def _unit_parts(twins: Floats) -> Floats:
+    """Give twins as their sum, of unit length, and their difference on the same scale."""
+    parts = twins if len(twins) == 1 else np.array([twins[0] + twins[1], twins[0] - twins[1]])
+    return parts.reshape(len(parts), -1) / (np.linalg.norm(parts[0]) + 1e-12)

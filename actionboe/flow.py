@@ -31,11 +31,14 @@ from .simd import (
 # The planes of one pyramid level. The first three are scratch, and a spare one comes last, so
 # kernels may read a little past any other. Those filtered together lie together.
 BEFORE, AFTER, DX, DY, U, V, XX, XY, YY, BX, BY, _SPARE = range(3, 15)
-_PAIRS = 2 * LANES
+_HALF, _PAIRS = LANES // 2, 2 * LANES
 _COARSEST = 12  # rows
 _WINDOW = 1.5  # standard deviation, in each level's pixels
 _PRIOR = 2.0  # a squared gradient, in grey levels, below which a pixel has little say
 _OUTLIER = 0.1  # in each level's pixels
+_CAMERA_SPREAD = 0.2  # of its voters across the picture; an even spread has 0.29 widths
+_CAMERA_LEAD = 0.04  # the share of pixels by which a moving camera must outvote a still one
+_NOISE = 1.5  # grey levels by which a pixel must prefer one of the two to vote
 _CAMERA_ROWS = 16  # sampled for the camera's fit
 
 
@@ -93,7 +96,7 @@ def advance(levels: Any, frame: Any, camera: Floats) -> None:
         gain = 0 if i == last else 2
         for j in range(3):
             camera[0, j], camera[1, j] = gain * camera[0, j], gain * camera[1, j]
-        _refine(levels[i], levels[min(i + 1, last)][0], gain, 2 if i else 1, camera)
+        _refine(levels[i], levels[min(i + 1, last)][0], gain, i == 0, camera)
     _remove_camera(levels[0][0], levels[0][1], camera)
 
 
@@ -148,7 +151,7 @@ def change_along(data: Floats, y: int, x: int, u: Any, v: Any, width: int) -> An
 
 
 @kernel
-def _refine(level: Any, coarser: Floats, gain: int, steps: int, camera: Floats) -> None:
+def _refine(level: Any, coarser: Floats, gain: int, is_finest: bool, camera: Floats) -> None:
     data, width, window = level
     _, height, stride = data.shape
     size, flat = height * stride, data.reshape(-1)
@@ -168,7 +171,7 @@ def _refine(level: Any, coarser: Floats, gain: int, steps: int, camera: Floats) 
                     data, plane * size + at, gain * gather(coarser, start, floor(0.5 * ramp(LANES)))
                 )
     filter_planes(window, flat[: 3 * size], flat[XX * size :])
-    for _ in range(steps):
+    for _ in range(1 if is_finest else 2):
         for y in range(height):
             for x in range(0, stride, LANES):
                 at = y * stride + x
@@ -195,6 +198,8 @@ def _refine(level: Any, coarser: Floats, gain: int, steps: int, camera: Floats) 
                 store(data, U * size + at, (yy * bx - xy * by) * inverse)
                 store(data, V * size + at, (xx * by - xy * bx) * inverse)
         _fit_camera(data, width, camera)
+        if not is_finest:
+            _doubt_camera(data, width, camera)
 
 
 @kernel
@@ -230,6 +235,40 @@ def _fit_camera(data: Floats, width: int, camera: Floats) -> None:
             camera[axis, 0] += mean - slope_x * mid_x - slope_y * mid_y
             camera[axis, 1] += slope_x
             camera[axis, 2] += slope_y
+
+
+@kernel
+def _doubt_camera(data: Floats, width: int, camera: Floats) -> None:
+    """Hold the camera still unless its motion explains places all across the picture better.
+
+    Against a blank wall the actor is the only texture, and would otherwise pass for the camera.
+    """
+    _, height, stride = data.shape
+    step, rows = max(height // _CAMERA_ROWS, 1), 0
+    votes = against = sums = squares = splat(0, _HALF)
+    # Neighbouring pixels vote as a pair, by their difference, which shadows and exposure spare.
+    signs = 1 - 2 * (ramp(LANES) - 2 * floor(0.5 * ramp(LANES)))
+    for y in range(step // 2, height, step):
+        for x in range(0, width, LANES):
+            before = (BEFORE * height + y) * stride + x
+            change = load(data, before + height * stride, LANES) - load(data, before, LANES)
+            u, v = camera_flow(camera, y, x, height, width)
+            moved = abs(pair_sums(signs * change_along(data, y, x, u, v, width)))
+            still = abs(pair_sums(signs * change))
+            across = (2 * ramp(_HALF) + (x + 1)) * (1 / width)
+            vote = where((2 * moved + _NOISE < still) & (across < 1), 1, 0)
+            votes, sums, squares = (
+                votes + vote,
+                sums + vote * across,
+                squares + vote * across * across,
+            )
+            against += where((2 * still + _NOISE < moved) & (across < 1), 1, 0)
+        rows += 1
+    count = total(votes) + 1e-6
+    variance = total(squares) / count - (total(sums) / count) ** 2
+    if count - total(against) < _CAMERA_LEAD * rows * width / 2 or variance < _CAMERA_SPREAD**2:
+        for j in range(3):
+            camera[0, j] = camera[1, j] = 0
 
 
 @kernel

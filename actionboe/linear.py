@@ -16,9 +16,9 @@ from .parallel import map_threads
 from .stage import Classifier
 
 MAX_CLIPS = 15_000
-PART_WEIGHTS = {"direction": (0.0, 1.0), "scene": (1.0,)}
-"""The weights to try on each part's kernel. The first is usual; the last is safe without a test."""
-_MARGIN = 0.03  # the share by which another weight must lower the held-out error
+PART_WEIGHTS = {"direction": (0.2, 0.0, 1.0), "scene": (2.0, 0.25)}
+"""The weights to try on each part's kernel. The first stands unless another does better."""
+_MARGIN = 0.3  # over a class's clips: the share by which its held-out error must then fall
 _ROWS = 1024
 
 
@@ -75,12 +75,12 @@ class LinearClassifier(Classifier):
     """A least-squares SVM (ridge regression) for each class against the rest.
 
     Classes weigh the same however many clips they have. Given `FisherVectors`, each class is
-    fitted with and without the part that mirroring negates. It ignores left and right, which in
-    effect doubles its clips, unless held-out groups show that direction matters to it.
+    fitted with several weights on the part that mirroring negates, and on the scene, and held-out
+    groups choose. Ignoring left and right in effect doubles the clips of a class that can.
 
     Parameters
     ----------
-    alpha : float, default=0.05
+    alpha : float, default=0.1
         The penalty, relative to the vectors' mean squared length.
 
     Attributes
@@ -91,7 +91,7 @@ class LinearClassifier(Classifier):
         For each part of the vectors, the weight that each class gave it.
     """
 
-    alpha: float = 0.05
+    alpha: float = 0.1
 
     def check(self) -> None:
         check_number("alpha", self.alpha, 1e-4, 1e6)
@@ -126,8 +126,8 @@ class LinearClassifier(Classifier):
             return duals, shares @ errors**2
 
         duals, losses = map(np.array, zip(*map_threads(solve, list(options)), strict=True))
-        losses[0] *= 1 - _MARGIN
-        chosen = np.where(counts > 1, losses.argmin(axis=0), len(options) - 1)
+        losses[0] *= 1 - _MARGIN / counts
+        chosen = np.where(counts > 1, losses.argmin(axis=0), 0)
         best = duals[chosen, :, np.arange(len(counts))]
         self.part_weights_ = dict(zip(parts, options[chosen].T, strict=True))
         weighted = ((best * weights[:, None]).astype(np.float32) for weights in options[chosen].T)

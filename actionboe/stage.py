@@ -47,8 +47,11 @@ class Stage(BaseEstimator):
                 )
         super().set_params(**{name: value for name, value in parameters.items() if name in known})
         nested = {name: value for name, value in parameters.items() if name not in known}
-        for part in {name.partition("__")[0] for name in nested} & set(self.named_parts):
-            setattr(self, part, clone(self.part(part)))  # a copy, as grids share their values
+        for part in {name.partition("__")[0] for name in nested}:
+            if part in self.named_parts:
+                setattr(self, part, clone(self.part(part)))  # a copy, as grids share their values
+            elif not hasattr(getattr(self, part), "set_params"):
+                raise InputError(f"{part} has no parameters of its own to set")
         return super().set_params(**nested)
 
 

@@ -19,3 +19,13 @@ def shared():
 def private_cache(tmp_path_factory):
     """Keep the tests out of the user's own feature cache."""
     os.environ["ACTIONBOE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """Twelve files: three actions by each of four people, person by person."""
+    import actionboe as ab
+
+    actions = ("jump", "walk left", "wave")
+    data = ab.demo_dataset(tmp_path_factory.mktemp("demo"), n_people=4, actions=actions)
+    return data.subset(data.groups.argsort(kind="stable"))

@@ -6,7 +6,7 @@ import av
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from actionboe import Dataset, Features
+from actionboe import MSPCLGSR, Dataset, DenseFisher, DSTBoE, Features
 
 
 def touch(root, *names):
@@ -83,3 +83,10 @@ def toy_features(n_groups=6, n_classes=3, count=40, size=12, seed=0, signal=1.0)
             labels.append(f"class {label}")
             groups.append(f"person {group}")
     return Dataset(clips, labels, groups)
+
+
+SMALL_METHODS = {
+    "dense": DenseFisher(n_gaussians=4, n_components=8),
+    "dstboe": DSTBoE(n_words=10, n_components=8),
+    "mspc": MSPCLGSR(n_atoms=16, class_atoms=20, n_projections=32),
+}

@@ -71,3 +71,40 @@ def in_cubes(centres, points, side):
 def expression_histogram(descriptors, words, neighbours):
     costs = squared_distances(descriptors, words) + squared_distances(descriptors, neighbours)
     return np.bincount(costs.argmin(axis=1), minlength=len(words))
+
+
+def inner_gradient(picture):
+    """Central differences as (dx, dy), zero on the border."""
+    out = np.zeros((2, *picture.shape))
+    dy, dx = np.gradient(picture.astype(float))
+    out[:, 1:-1, 1:-1] = dx[1:-1, 1:-1], dy[1:-1, 1:-1]
+    return out
+
+
+def direction_histograms(dx, dy):
+    """Write each vector as a sum of the two unit directions around it, by the law of sines."""
+    angle = np.arctan2(dy, dx)[..., None] - np.arange(8) * np.pi / 4
+    gap = np.abs((angle + np.pi) % (2 * np.pi) - np.pi)
+    return np.hypot(dx, dy)[..., None] * np.sin(np.maximum(np.pi / 4 - gap, 0)) / np.sin(np.pi / 4)
+
+
+def dense_block(squares, slab, row, column, size, noise):
+    """`squares` has shape (slabs, rows, columns, 5, 8)."""
+    cells = np.zeros((5, 3, 3, 3, 8))
+    for t, y, x in itertools.product(range(3), repeat=3):
+        top = np.clip(row - 3 * size // 2 + y * size, 0, squares.shape[1] - size)
+        left = np.clip(column - 3 * size // 2 + x * size, 0, squares.shape[2] - size)
+        layer = squares[np.clip(slab + t - 1, 0, len(squares) - 1)]
+        cells[:, t, y, x] = layer[top : top + size, left : left + size].mean(axis=(0, 1))
+    channels = [cells[part].ravel() for part in ([0], [1], [2, 3], [4])]
+    roots = [np.sqrt(c / (c.sum() + n * c.size)) for c, n in zip(channels, noise, strict=True)]
+    return np.minimum(510 * np.concatenate(roots), 255)
+
+
+def fisher_gradients(points, weights, means, variances):
+    z = (points[:, None] - means) / np.sqrt(variances)
+    densities = weights * np.exp(-0.5 * (z**2).sum(axis=2)) / np.sqrt(variances.prod(axis=1))
+    posteriors = (densities / densities.sum(axis=1, keepdims=True))[..., None]
+    first = (posteriors * z).sum(axis=0) / np.sqrt(weights[:, None])
+    second = (posteriors * (z**2 - 1)).sum(axis=0) / np.sqrt(2 * weights[:, None])
+    return np.hstack([first, second])
