@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.utils.validation import check_is_fitted
-from tqdm.auto import tqdm
 
 from .annotations import Bout
 from .bouts import SETTINGS, Curve, find_spans, usual_settings
@@ -17,7 +16,7 @@ from .clips import Clip
 from .errors import InputError, VideoError, check_choice, check_number
 from .extraction import Extractor
 from .features import Features
-from .footage import origin_of
+from .footage import origin_of, seconds_bar
 from .method import Method
 from .parallel import stream_threads, workers
 from .stillness import MotionWatch
@@ -240,10 +239,9 @@ def scan(scanner: Scanner, video: Any) -> Detection:
         except VideoError as error:
             failure = error
 
-    bar = tqdm(desc="detecting", total=round(expected) or None, unit="s", leave=False, delay=1)
     stopped: BaseException | None = None
     try:
-        with workers(scanner.n_jobs), bar:
+        with workers(scanner.n_jobs), seconds_bar("detecting", expected) as bar:
             for centres, scores in scanner.scored(sections(until_broken(), grid)):
                 scored.append((origin + centres, scores))
                 bar.update(int(centres[-1]) - bar.n)

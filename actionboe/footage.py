@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from tqdm.auto import tqdm
 
 from .annotations import Bout, Recording
 from .cache import FeatureCache, as_cache, clip_identity, digest
@@ -32,7 +33,7 @@ class Footage:
     """One recording's features, block by block: in memory, in a cache, or failing both, afresh."""
 
     def __init__(
-        self, extractor: Extractor, clip: Any, cache: FeatureCache | None, holds: bool
+        self, extractor: Extractor, clip: Any, cache: FeatureCache | None, holds: bool, bar: Any
     ) -> None:
         self.extractor, self.clip, self.cache = extractor, clip, cache
         self.key = _lasting_key(extractor, clip) or uuid.uuid4().hex
@@ -41,8 +42,10 @@ class Footage:
         self.held: list[Features] = []
         if index:
             self.held = list(self.blocks()) if holds else []
+            bar.update(round(self.ends[-1] / extractor.fps))
             return
         for number, block in enumerate(extractor.stream(clip)):
+            bar.update(round((block.shape[0] - (self.ends or [0])[-1]) / extractor.fps))
             self.ends.append(block.shape[0])
             if holds:
                 self.held.append(block)
@@ -72,6 +75,19 @@ def _lasting_key(extractor: Extractor, clip: Any) -> str | None:
         )
     except OSError:  # reading the clip will say what is wrong
         return None
+
+
+def seconds_bar(label: str, seconds: float) -> Any:
+    """A progress bar that counts seconds of video."""
+    return tqdm(
+        None,
+        label,
+        round(seconds) or None,
+        leave=False,
+        unit=" s of video",
+        delay=1,
+        mininterval=0.5,
+    )
 
 
 def origin_of(clip: Any) -> float:
@@ -132,7 +148,8 @@ def open_recordings(
     recordings: Sequence[Recording], extractor: Extractor, skip_unreadable: bool = False
 ) -> Iterator[list[Stretch]]:
     """Extract each recording's features once, and give the readable ones as whole stretches."""
-    holds, cache = sum(r.duration for r in recordings) <= HELD_SECONDS, as_cache(extractor.cache)
+    seconds = sum(recording.duration for recording in recordings)
+    holds, cache = seconds <= HELD_SECONDS, as_cache(extractor.cache)
     with ExitStack() as stack:
         scratch = None
         if not holds:
@@ -143,14 +160,15 @@ def open_recordings(
             recording, clip = recordings[number], as_clip(recordings[number].clip)
             store = cache if cache and _lasting_key(extractor, clip) else scratch
             try:
-                footage = Footage(extractor, clip, store, holds)
+                footage = Footage(extractor, clip, store, holds, bar)
             except InputError as error:
                 return str(error)
             start = origin_of(clip)
             end = start + min(recording.duration, (footage.ends[-1] + 1) / extractor.fps)
             return Stretch(footage, number, recording.group, start, end, recording.bouts)
 
-        results = map_threads(read, range(len(recordings)), "features")
+        with seconds_bar("features", seconds) as bar:
+            results = map_threads(read, range(len(recordings)))
         stretches = [result for result in results if isinstance(result, Stretch)]
         problems = {i: result for i, result in enumerate(results) if isinstance(result, str)}
         if problems and not (skip_unreadable and stretches):

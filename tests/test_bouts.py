@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from actionboe import Bout, Features
+from actionboe import Bout, Features, FisherVectors
 from actionboe.bouts import Curve, find_spans, tune
 from actionboe.detection_metrics import match, measure, shared_seconds, union
 from actionboe.footage import Stretch, inner_folds
@@ -119,3 +119,19 @@ def test_inner_folds_keep_groups_whole_unless_one_has_every_bout():
     assert len(parts) == 6 and folds[::2] == folds[1::2] and len(set(folds)) == 3
     parts, _, folds = inner_folds([stretch(0, "x", *bouts), stretch(1, "y")], 4, 0)
     assert len({fold for part, fold in zip(parts, folds, strict=True) if part.bouts}) == 4
+
+
+def test_windows_that_share_their_encoding_equal_separate_clips():
+    rng = np.random.default_rng(0)
+
+    def random_features(count, length, **others):
+        positions = rng.uniform(0, 40, (count, 3))
+        return Features(positions, rng.random((count, length)), (40, 40, 40), **others)
+
+    clip = random_features(5000, 8, mirror=np.arange(8)[::-1], scene=random_features(5, 3))
+    encoder = FisherVectors(n_gaussians=3, position_weight=0).fit([clip] * 6)
+    spans = np.array([(0, 4), (0, 40), (2, 10), (4, 12), (30, 31)])
+    apart = encoder.transform([clip.window(*span) for span in spans])
+    shared = encoder.transform_windows(clip, spans)
+    np.testing.assert_allclose(shared, apart, atol=2e-3)
+    assert shared.parts == apart.parts and np.abs(apart[0] - apart[2]).max() > 0.1
