@@ -246,7 +246,7 @@ def _way_matters(clips: list[Any], y: Any) -> bool:
     ways = np.array(map_features(lambda clip: headings(clip).sum() / max(len(clip), 1), clips))
     owners = np.unique(check_labels(y, len(clips)), return_inverse=True)[1]
     counts = np.array([np.bincount(owners, side * ways > 0.5) for side in (-1, 1)])
-    is_one_way = (counts >= 2) & (counts >= 9 * counts[::-1])
+    is_one_way = (counts >= np.minimum(np.bincount(owners), 2)) & (counts >= 9 * counts[::-1])
     others_oppose = (counts.sum(axis=1, keepdims=True) > counts)[::-1]
     return bool((is_one_way & others_oppose).any())
 

@@ -104,8 +104,9 @@ def test_both_ways_share_atoms_unless_the_way_is_the_class():
     np.testing.assert_allclose(left.weights.toarray(), right.weights.toarray())
     ways = np.tile([-1, 1], 6)
     clips = [travelling(0, way, i) for i, way in enumerate(ways)]
-    model.fit(clips[:4], ways[:4])
-    assert not model.stages_["codes"].faces_right_ and model.score(clips[4:], ways[4:]) == 1
+    for count in (2, 4):
+        model.fit(clips[:count], ways[:count])
+        assert not model.stages_["codes"].faces_right_ and model.score(clips[4:], ways[4:]) == 1
 
 
 @pytest.mark.parametrize(("pooling", "normalisation"), [("max", "l2"), ("sum", "sum")])
