@@ -13,7 +13,7 @@ class DSTBoE(Method):
 
     Parameters
     ----------
-    n_components : int or None, default=128
+    n_components : int or None, default=256
         The length of descriptors after `RootPCA`. None keeps the paper's raw descriptors.
     n_words, class_specific, max_points
         As in `Codebook`; 300 words for each class by default.

@@ -141,20 +141,18 @@ class Extractor(Transformer):
 
     def signature(self) -> Any:
         """Everything that the features depend on apart from the clip; None if that is unknown."""
-        settings = {
-            name: type(value).__qualname__ if hasattr(value, "get_params") else value
-            for name, value in self.get_params().items()
-            if name.rpartition("__")[2] not in RUNTIME_PARAMETERS
-        }
-        kinds = [
-            type(part)
-            for part in (self, *self.get_params().values())
-            if hasattr(part, "get_params")
-        ]
+        parts = {"": self} | {name: self.part(name) for name in self.named_parts}
         # Outside code can change between runs without our knowing.
-        if any(not kind.__module__.startswith(f"{__package__}.") for kind in kinds):
+        if not all(type(part).__module__.startswith(f"{__package__}.") for part in parts.values()):
             return None
-        return [type(self).__qualname__, self.version, settings]
+        ignored = {*RUNTIME_PARAMETERS, *parts}
+        return self.version, [
+            (
+                type(part).__name__,
+                {k: v for k, v in part.get_params(False).items() if k not in ignored},
+            )
+            for part in parts.values()
+        ]
 
     def _fetch(self, clip: Any, cache: FeatureCache | None) -> tuple[Features, bool]:
         """Return a clip's features, and whether the cache now holds them."""

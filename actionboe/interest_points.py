@@ -73,7 +73,7 @@ class InterestPoints(Extractor):
             block.frames.shape,
             block.fps,
             body=None if self.body is None else self._place(points, block)[core],
-            mirror=descriptor.mirror() if hasattr(descriptor, "mirror") else None,
+            mirror=descriptor.mirror(),
         )
 
     def _select(self, points: Indices, responses: Floats) -> Indices:

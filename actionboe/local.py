@@ -53,6 +53,10 @@ class Descriptor(Stage):
         """Describe checked points, which come in order of time."""
         raise NotImplementedError
 
+    def mirror(self) -> Indices | None:
+        """The order of a descriptor's values in the mirrored clip, if mirroring only reorders."""
+        return None
+
     def describe(self, frames: ArrayLike, points: ArrayLike) -> Floats:
         """Return a float32 row for each (t, y, x) point, taken at the nearest voxel."""
         self.reach()

@@ -80,7 +80,7 @@ class RootPCA(Transformer):
 
     Parameters
     ----------
-    n_components : int, default=128
+    n_components : int, default=256
     whitening : float, default=0.5
         0 keeps each axis's variance, and 1 makes them all equal.
     max_samples : int, default=8000
@@ -88,7 +88,7 @@ class RootPCA(Transformer):
     random_state : int or None, default=0
     """
 
-    n_components: int = 128
+    n_components: int = 256
     whitening: float = 0.5
     max_samples: int = 8000
     random_state: int | None = 0

@@ -41,7 +41,7 @@ class SIFT3D(Descriptor):
 
     Parameters
     ----------
-    cell_size : int, default=9
+    cell_size : int, default=12
         A cell's side in pixels.
     cell_frames : int, default=3
         Its length in frames.
@@ -54,7 +54,7 @@ class SIFT3D(Descriptor):
     action recognition", ACM Multimedia, 2007.
     """
 
-    cell_size: int = 9
+    cell_size: int = 12
     cell_frames: int = 3
     align: bool = False
 

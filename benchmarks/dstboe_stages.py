@@ -72,15 +72,15 @@ def numpy_sift(frames: Any, points: Any) -> Any:
     elevations = np.minimum(
         (np.arctan2(dt, np.sqrt(flat)) * eighths + np.float32(2 + 1e-6)).astype(np.uint8), 3
     )
-    margins = ((6, 6), (18, 18), (18, 18))
+    margins = ((6, 6), (24, 24), (24, 24))
     bins, magnitudes = (
         np.pad(8 * elevations + azimuths, margins),
         np.pad(np.sqrt(flat + dt * dt), margins),
     )
-    cells = np.kron(32 * np.arange(64).reshape(4, 4, 4), np.ones((3, 9, 9), int))
+    cells = np.kron(32 * np.arange(64).reshape(4, 4, 4), np.ones((3, 12, 12), int))
     out = np.empty((len(points), 2048), np.float32)
     for row, (t, y, x) in zip(out, points, strict=True):
-        patch = np.s_[t : t + 12, y : y + 36, x : x + 36]
+        patch = np.s_[t : t + 12, y : y + 48, x : x + 48]
         row[:] = np.bincount((cells + bins[patch]).ravel(), magnitudes[patch].ravel(), 2048)
     out /= np.tile(np.repeat(np.diff(np.sin(np.radians([-90, -45, 0, 45, 90]))), 8), 64)
     return normalize(np.minimum(normalize(out), 0.2))
@@ -160,7 +160,7 @@ def learned_stages(data: Path) -> Iterator[Row]:
     roots = np.sqrt(np.concatenate([clip.descriptors for clip in few], dtype=np.float32))
     (ours, mine), (theirs, pca) = race(
         lambda: ab.RootPCA(max_samples=len(roots), whitening=0).fit(few),
-        lambda: PCA(128, svd_solver="randomized", random_state=0).fit(roots),
+        lambda: PCA(256, svd_solver="randomized", random_state=0).fit(roots),
     )
     kept = (roots @ mine.projection_).var(axis=0).sum() / pca.explained_variance_.sum()
     yield Row(

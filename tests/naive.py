@@ -35,7 +35,7 @@ def direction_bin(dt, dy, dx):
     return 8 * min(elevation, 3) + azimuth
 
 
-def sift(frames, point, size=9, span=3, align=False):
+def sift(frames, point, size=12, span=3, align=False):
     gradient = np.stack(differences(frames.astype(float)), axis=3)
     solid_angles = np.repeat(np.diff(np.sin(np.radians([-90, -45, 0, 45, 90]))), 8)
 
