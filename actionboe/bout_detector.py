@@ -11,16 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
-import actionboe
-
 from .annotations import Annotations, load_annotations
 from .bouts import SETTINGS, Curve, tune
 from .chains import Chain, first_supervised, fit_stage, take
+from .dense_fisher import DenseFisher
 from .detection import Detection, Scanner, check_settings, detect, setting_for
 from .detection_metrics import lengths, spans_of
+from .dstboe import DSTBoE
 from .errors import InputError, check_number
 from .footage import Stretch, inner_folds, open_recordings
 from .method import Method, as_method
+from .mspc import MSPCLGSR
 from .parallel import stream_threads, workers
 from .persistence import save_model
 from .stage import Stage
@@ -57,7 +58,7 @@ class BoutDetector(Stage):
 
     Parameters
     ----------
-    method : Method or Pipeline, default=DenseFisher()
+    method : Method, Pipeline or {"dense", "dstboe", "mspc"}, default="dense"
         Its seed, cache and `skip_unreadable` apply. Its parameters are nested: ``method__C``.
     window : float, optional
         The length of a window in seconds. One starts every quarter of that.
@@ -96,7 +97,7 @@ class BoutDetector(Stage):
     n_jobs: int | None = None
 
     named_parts: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "method": {"dense": lambda: actionboe.DenseFisher()}
+        "method": {"dense": DenseFisher, "dstboe": DSTBoE, "mspc": MSPCLGSR}
     }
 
     def make_method(self) -> Method:

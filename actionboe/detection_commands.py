@@ -134,6 +134,8 @@ def _scan(scanner: Scanner, video: Path) -> tuple[Detection | None, BaseExceptio
         return scan(scanner, video), None
     except (VideoError, KeyboardInterrupt) as stopped:
         return getattr(stopped, "detection", None), stopped
+    except InputError as error:
+        return None, InputError(f"{video}: {error}")
 
 
 def _truths(options: Namespace, videos: list[Path], outputs: list[str | None]) -> list[Any]:

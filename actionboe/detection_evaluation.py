@@ -206,7 +206,7 @@ def evaluate_detection(
         else:
             stretches = stretches[0].cut(n_folds or N_FOLDS)
             splits = leave_out(np.arange(len(stretches)))
-            protocol = f"{len(splits)} stretches of time from one recording"
+            protocol = f"{counted(len(splits), 'stretch', 'stretches')} of time from one recording"
         runs = [
             _run_fold(detector, take(stretches, train), take(stretches, held_out), times)
             for train, held_out in splits

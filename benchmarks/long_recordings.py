@@ -1,6 +1,5 @@
 """Detection in an hour of 640x480 H.264: its time against bare decoding, and its memory."""
 
-import os
 import subprocess
 import sys
 import time
@@ -13,10 +12,12 @@ import av
 import numpy as np
 
 import actionboe as ab
+from actionboe.parallel import n_workers
 from actionboe.summaries import counted
 from timing import Row
 
 FPS = 30
+SHORT, LONG = 6, 60  # minutes
 # A child starts with its parent's peak memory, so a small process starts and measures the command.
 _MEASURE = """
 import resource, subprocess, sys, time
@@ -82,7 +83,7 @@ def rows(data: Path) -> Iterator[Row]:
         detector.save(model)
         write_minute(data / "urfall", minute)
         run_detect(model, minute, 1)  # compiles whatever training did not
-        for minutes, threads in dict.fromkeys([(6, 1), (60, 1), (60, os.cpu_count() or 1)]):
+        for minutes, threads in dict.fromkeys([(SHORT, 1), (LONG, 1), (LONG, n_workers())]):
             path = Path(name, f"{minutes}.mp4")
             if not path.exists():
                 repeat(minute, path, minutes)
