@@ -134,9 +134,7 @@ def draw_cubes(table: pd.DataFrame, ax: Any = None) -> Any:
     left, right = plots.panels(plots.axes_or_new(ax), 2)
     left = plots.axes_or_new(left, is_3d=True)
     words, size = table[table["kind"] == "word"].sort_values("density"), table["cube_size"].iloc[0]
-    left.scatter(
-        *table[["x", "t", "y"]].to_numpy().T, s=3, color=plots.COLOURS[0], alpha=0.25, lw=0
-    )
+    left.scatter(*table[["x", "t", "y"]].to_numpy().T, s=4, color=plots.COLOURS[0], alpha=0.5, lw=0)
     corners = np.array(list(product((-0.5, 0.5), repeat=3))) * size
     edges = corners[[(a, b) for a in range(8) for b in range(a) if (a ^ b).bit_count() == 1]]
     for i in np.unique(np.linspace(0, len(words) - 1, _CUBES_SHOWN).astype(int)):

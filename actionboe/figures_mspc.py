@@ -13,6 +13,7 @@ from .body import body_positions
 from .coding import PositionCoder, loaded
 from .errors import InputError
 from .mspc import MSPCLGSR
+from .parallel import workers
 from .study import Study
 
 _CELL = 0.05  # body heights
@@ -20,6 +21,7 @@ _EDGES = (np.linspace(-0.25, 1.25, 31), np.linspace(-0.75, 0.75, 31))
 _N_CLUSTERS = 4
 _ALPHAS = (0.5, 0.1, 0.05, 0.01, 0.005, 0.0)  # the paper's four, and one beyond each end
 _POINTS_SHOWN = 1500
+_STARTS = 7
 
 
 def _body_axes(axes: list[Any]) -> list[Any]:
@@ -70,26 +72,31 @@ def draw_position_maps(table: pd.DataFrame, ax: Any = None) -> Any:
 def alpha_clusters(study: Study) -> pd.DataFrame:
     """Fig. 4: one class's points in four clusters, as position weighs less and less.
 
-    ``explained`` is the share of the variance in position that the clusters account for.
+    ``explained`` is the share of the variance in position that the clusters account for. It
+    varies with the start of k-means, so of seven starts the median one is kept.
     """
     method = study.mspc()
     features = study.features(method)
     richest = np.bincount(study.y, [len(clip) for clip in features]).argmax()
     clips = [features[i] for i in np.flatnonzero(study.y == richest) if len(features[i])][:20]
-    coder = method.build(PositionCoder, coding="vq", n_atoms=_N_CLUSTERS, position_scales=_ALPHAS)
-    codes = [loaded(each) for each in coder.fit_transform(clips)]
-    places, tables = np.vstack([each.body for each in codes]), []
-    if len(places) < 2 * _N_CLUSTERS:
+    if sum(map(len, clips)) < 2 * _N_CLUSTERS:
         raise InputError("there are too few points to cluster")
-    by_alpha = np.split(np.vstack([each.weights.toarray() for each in codes]), len(_ALPHAS), axis=1)
-    for alpha, weights in zip(_ALPHAS, by_alpha, strict=True):
-        table = pd.DataFrame(places, columns=["y", "x"]).assign(cluster=weights.argmax(axis=1))
-        explained = (
-            table.groupby("cluster").transform("mean").var().sum() / places.var(0, ddof=1).sum()
-        )
-        table = table.assign(label=study.classes[richest], alpha=alpha, explained=explained)
-        tables.append(table.iloc[:: -(-len(table) // _POINTS_SHOWN)])
-    return pd.concat(tables, ignore_index=True)
+    coder = method.build(PositionCoder, coding="vq", n_atoms=_N_CLUSTERS, position_scales=_ALPHAS)
+    runs: dict[float, list[pd.DataFrame]] = {alpha: [] for alpha in _ALPHAS}
+    for seed in np.random.default_rng(study.seed).integers(2**32, size=_STARTS).tolist():
+        with workers(study.n_jobs):
+            codes = [loaded(c) for c in coder.set_params(random_state=seed).fit_transform(clips)]
+        places = pd.DataFrame(np.vstack([each.body for each in codes]), columns=["y", "x"])
+        weights = np.vstack([each.weights.toarray() for each in codes])
+        for alpha, part in zip(_ALPHAS, np.split(weights, len(_ALPHAS), axis=1), strict=True):
+            cluster = part.argmax(axis=1)
+            explained = places.groupby(cluster).transform("mean").var().sum() / places.var().sum()
+            table = places.assign(cluster=cluster, alpha=alpha, explained=explained)
+            runs[alpha].append(table.iloc[:: -(-len(table) // _POINTS_SHOWN)])
+    typical = (
+        sorted(each, key=lambda run: run["explained"][0])[_STARTS // 2] for each in runs.values()
+    )
+    return pd.concat(typical, ignore_index=True).assign(label=study.classes[richest])
 
 
 def draw_alpha_clusters(table: pd.DataFrame, ax: Any = None) -> Any:
