@@ -18,7 +18,7 @@ from .errors import InputError, check_number
 from .features import Features
 from .storage import PARTIAL_PREFIX, StrPath, read_archive, write_archive
 
-DEFAULT_LIMIT_GB = 20.0
+DEFAULT_LIMIT_GB = 32.0
 _FORMAT = 1
 _OWN_NAME = re.compile(
     rf"actionboe-[0-9a-f]{{40}}\.npz|{re.escape(PARTIAL_PREFIX)}[0-9a-f]{{32}}\.npz"
@@ -60,7 +60,7 @@ class FeatureCache:
         By default ``$ACTIONBOE_CACHE``, or else the user's cache folder.
     limit_gb : float, optional
         Past this size the least recently used entries go. By default ``$ACTIONBOE_CACHE_GB``,
-        or else 20.
+        or else 32.
     """
 
     def __init__(self, folder: StrPath | None = None, limit_gb: float | None = None) -> None:
@@ -161,7 +161,7 @@ def as_cache(cache: Any) -> FeatureCache | None:
 
 
 def _pack(features: Features, arrays: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    content = {}
+    content: dict[str, Any] = {}
     for name in (field.name for field in fields(Features)):
         value = getattr(features, name)
         if isinstance(value, Features):
@@ -174,7 +174,7 @@ def _pack(features: Features, arrays: dict[str, Any], prefix: str = "") -> dict[
 
 
 def _unpack(content: dict[str, Any], arrays: dict[str, Any], prefix: str = "") -> Features:
-    values = {
+    values: dict[str, Any] = {
         name: _unpack(value, arrays, f"{name}.") if isinstance(value, dict) else value
         for name, value in content.items()
     }

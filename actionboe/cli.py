@@ -47,9 +47,9 @@ def _axis(text: str) -> tuple[str, list[Any]]:
     return _setting(text)[0], [_value(value) for value in values]
 
 
-def _shared_options() -> dict[str, argparse.ArgumentParser]:
+def _shared_options() -> dict[str, _Parser]:
     names = ("run", "method", "data", "task", "test")
-    groups = {name: argparse.ArgumentParser(add_help=False) for name in names}
+    groups = {name: _Parser(add_help=False) for name in names}
     add = groups["run"].add_argument
     add("--jobs", type=int, metavar="N", help="threads to use (default: all cores)")
     add("--cache", metavar="DIR", help="where to keep features (default: the user's cache folder)")

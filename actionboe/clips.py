@@ -13,6 +13,7 @@ from .errors import InputError, check_number
 
 DEFAULT_FPS = 25.0
 MAX_FPS = 10_000
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 IMAGE_SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".webp"}
 )
@@ -111,9 +112,7 @@ def as_frames(frames: Any) -> NDArray[np.uint8]:
     for picture, out in zip(array, grey, strict=True):
         if is_colour:
             has_rgb = picture.shape[2] >= 3
-            picture = (
-                picture[..., :3] @ np.float32([0.299, 0.587, 0.114]) if has_rgb else picture[..., 0]
-            )
+            picture = picture[..., :3] @ _LUMA if has_rgb else picture[..., 0]
         out[:] = np.clip(np.rint(picture * gain), 0, 255)
     return grey
 

@@ -151,6 +151,5 @@ def cache(options: Namespace) -> None:
     if options.clear or options.action == "clear":
         store.clear()
     usage = store.usage()
-    print(
-        f"{store.folder}: {usage.entries:,} entries, {usage.size / 1e6:,.1f} MB of at most {store.limit / 1e9:g} GB"
-    )
+    size = f"{usage.size / 1e6:,.1f} MB of at most {store.limit / 1e9:g} GB"
+    print(f"{store.folder}: {usage.entries:,} entries, {size}")

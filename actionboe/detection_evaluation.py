@@ -15,7 +15,7 @@ from .chains import take
 from .detection import name_of
 from .detection_metrics import OVERLAP, measure
 from .errors import InputError, check_number
-from .evaluation import _check_apart, library_versions, plain_parameters, read_result
+from .evaluation import check_apart, library_versions, plain_parameters, read_result
 from .folds import Split, choose_splits, leave_out
 from .footage import Stretch, open_recordings
 from .parallel import workers
@@ -151,7 +151,7 @@ def _recording_splits(
         note = "no groups given" if groups is None else "all of one group"
         groups, n_folds = np.arange(len(data)), n_folds or N_FOLDS
     splits, description = choose_splits(rarest, groups, folds, split, n_folds=n_folds, seed=seed)
-    _check_apart([as_clip(r.clip) for r in recordings], groups, splits)
+    check_apart([as_clip(r.clip) for r in recordings], groups, splits)
     return splits, f"{len(splits)} folds of whole recordings ({note})" if note else description
 
 

@@ -57,7 +57,7 @@ def coding_matrix(coding: str, n_classes: int, random_state: int | None = 0) -> 
 
 def _random_codes(is_sparse: bool, n_classes: int, rng: np.random.Generator) -> NDArray[np.int8]:
     """Draw several designs, and keep the one whose two closest classes differ most."""
-    values = np.int8([1, -1, 0, 0] if is_sparse else [1, -1])
+    values = np.array([1, -1, 0, 0] if is_sparse else [1, -1], np.int8)
     count = math.ceil((15 if is_sparse else 10) * math.log2(n_classes))
 
     def draw() -> NDArray[np.int8]:

@@ -98,15 +98,16 @@ class Evaluation:
     def load(cls, path: StrPath) -> Self:
         """Read what `save` wrote."""
         content = read_result(path, "evaluation", FORMAT_VERSION)
-        return cls(**content | {"interval": tuple(content["interval"])})
+        content["interval"] = tuple(content["interval"])
+        return cls(**content)
 
     def summary(self) -> str:
         """Give the score, its interval and the protocol in one line."""
         low, high = self.interval
         return (
             f"{self.method}: mean class accuracy {100 * self.mean_class_accuracy:.1f} % "
-            f"(95 % interval {100 * low:.1f} to {100 * high:.1f}) on {len(self.predictions)} clips; "
-            f"{self.protocol}"
+            f"(95 % interval {100 * low:.1f} to {100 * high:.1f}) "
+            f"on {len(self.predictions)} clips; {self.protocol}"
         )
 
     def __repr__(self) -> str:
@@ -200,7 +201,7 @@ class Protocol:
         )
         if sets[0].protocol and test is None and n_folds is None:
             description += f" ({sets[0].protocol})"
-        _check_apart(clips, groups, splits)
+        check_apart(clips, groups, splits)
         return cls(clips, labels, groups, splits, description)
 
     def score(
@@ -243,7 +244,7 @@ class Protocol:
         return str(self.clips[i]) if isinstance(self.clips[i], Clip) else f"clip {i}"
 
 
-def _check_apart(clips: list[Any], groups: Any, splits: list[Split]) -> None:
+def check_apart(clips: list[Any], groups: Any, splits: list[Split]) -> None:
     """Refuse splits that would test on a clip or a group that was trained on."""
     places = [
         (clip.path.resolve(), clip.start, clip.end) if isinstance(clip, Clip) else i
@@ -255,8 +256,8 @@ def _check_apart(clips: list[Any], groups: Any, splits: list[Split]) -> None:
             raise InputError(f"{repeated[0]}: is in both the training and the test clips")
         if groups is not None and len(both := np.intersect1d(groups[train], groups[test])):
             raise InputError(
-                f"group {both[0].item()!r} is in both the training and the test clips. If these are "
-                "different people or sources, give them different names"
+                f"group {both[0].item()!r} is in both the training and the test clips. "
+                "If these are different people or sources, give them different names"
             )
 
 

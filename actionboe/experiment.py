@@ -115,7 +115,7 @@ class Experiment:
 def _checksum(features: Any) -> Any:
     values = vars(features).values()
     return [
-        zlib.crc32(np.ascontiguousarray(value).reshape(-1).view(np.uint8))
+        zlib.crc32(value.tobytes())
         if isinstance(value, np.ndarray)
         else _checksum(value)
         if isinstance(value, AnyFeatures)

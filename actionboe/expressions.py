@@ -110,11 +110,11 @@ class Expressions(Transformer):
             )
         n_words = sum(len(dictionary.words) for dictionary in dictionaries)
         words, neighbours, pairs, densities, anchors = [], [], [], [], []
+        room = MAX_EXPRESSION_VALUES // dictionaries[0].words.shape[1]
         first_word, first_neighbour = 0, n_words
         for dictionary in dictionaries:
             places = dictionary.voxels if self.unit == "voxels" else 100 * dictionary.positions
             anchors.append(dictionary.anchors(places, self.anchor))
-            room = MAX_EXPRESSION_VALUES // dictionary.words.shape[1] - sum(map(len, pairs))
             counts, members = self._neighbourhoods(anchors[-1], places, room)
             used, members = np.unique(members, return_inverse=True)
             owners = first_word + np.repeat(np.arange(len(counts)), np.maximum(counts, 1))
@@ -130,6 +130,7 @@ class Expressions(Transformer):
             )
             pairs.append(np.column_stack([owners, partners]))
             densities.append(counts)
+            room -= len(owners)
             first_word, first_neighbour = first_word + len(counts), first_neighbour + len(used)
         self.vectors_, self.pairs_ = np.concatenate(words + neighbours), np.concatenate(pairs)
         self.densities_, self.anchors_ = np.concatenate(densities), np.concatenate(anchors)

@@ -12,6 +12,8 @@ from .errors import InputError, check_number
 from .filters import Floats
 from .parallel import map_threads
 
+_FEW_CLIPS, _LEAST_SHARE = 1000, 8
+
 
 @dataclass(eq=False, repr=False)
 class Features:
@@ -97,7 +99,7 @@ class Features:
 
     def relative_positions(self) -> Floats:
         """Positions as shares of the clip's extent on each axis, from 0 to 1."""
-        return (self.positions + np.float32(0.5)) / np.float32(self.shape)
+        return (self.positions + np.float32(0.5)) / np.array(self.shape, np.float32)
 
     def load(self) -> Self:
         """Return these features. Those left in the cache are read by a call of the same name."""
@@ -111,7 +113,7 @@ class Features:
         )
 
     def window(self, start: int, stop: int) -> Self:
-        """Cut out frames `start` to `stop` as a clip of its own, with the nearest scene at least."""
+        """Cut out frames `start` to `stop` as a clip, which keeps at least the nearest scene."""
         times = self.positions[:, 0]
         part = self.take((times >= start) & (times < stop))._moved(-start, stop - start)
         if self.scene is not None and len(self.scene):
@@ -127,7 +129,7 @@ class Features:
         return moved
 
     def _moved(self, frames: int, length: int) -> Self:
-        positions = self.positions + np.float32([frames, 0, 0])
+        positions = self.positions + np.array([frames, 0, 0], np.float32)
         return replace(self, positions=positions, shape=(length, *self.shape[1:]))
 
 
@@ -202,9 +204,11 @@ def sample_features(
     counts = np.array([len(clip) for clip in clips], int)
     if counts.sum() == 0:
         raise InputError("no training clip has any features: they are all still or too short")
-    shares, left = np.zeros_like(counts), limit
-    for rank, i in enumerate(np.lexsort((rng.random(len(clips)), counts))):
-        shares[i] = min(counts[i], left // (len(clips) - rank))
+    shares, left, lots = np.zeros_like(counts), limit, rng.random(len(clips))
+    # Reading a clip for a descriptor or two is not worth it, so of very many only some are read.
+    drawn = np.lexsort((lots, counts == 0))[: max(limit // _LEAST_SHARE, _FEW_CLIPS)]
+    for rank, i in enumerate(drawn[np.lexsort((lots[drawn], counts[drawn]))]):
+        shares[i] = min(counts[i], left // (len(drawn) - rank))
         left -= shares[i]
     chosen = [
         (clip, slice(None) if share == count else np.sort(rng.choice(count, share, replace=False)))

@@ -112,7 +112,7 @@ class FisherVectors(Transformer):
         mean, projection = principal_axes(values, self.n_components, 0.5, rng, mirror)
         signs = None
         if mirror is not None:
-            parities = np.where(np.vecdot(projection, projection[mirror], axis=0) < 0, -1, 1)
+            parities = np.where((projection * projection[mirror]).sum(axis=0) < 0, -1, 1)
             signs = np.concatenate([parities, [1, -1]]).astype(np.float32)
             projection = (projection + signs[:-2] * projection[mirror]) / 2
         points = values @ projection - mean @ projection

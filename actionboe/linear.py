@@ -1,6 +1,6 @@
 """A linear classifier that learns, class by class, whether direction and scene matter."""
 
-from itertools import product
+from itertools import pairwise, product
 from typing import Any, Self
 
 import numpy as np
@@ -111,7 +111,7 @@ class LinearClassifier(Classifier):
             )
         parts = parts if sum(parts.values()) == X.shape[1] else {"all": X.shape[1]}
         edges = np.cumsum([0, *parts.values()])
-        columns = [X[:, a:b] for a, b in zip(edges, edges[1:], strict=False)]
+        columns = [X[:, a:b] for a, b in pairwise(edges)]
         grams = [dot_products(part) for part in columns]
         unit = float(grams[0].diagonal().mean()) or 1.0
         targets, shares = np.eye(len(counts))[y], len(y) / (len(counts) * counts[y])

@@ -73,7 +73,7 @@ class Mixture:
         return sums[: shape[0] * shape[1]].reshape(shape) * self._flips
 
     def gradients(self, statistics: Floats) -> Floats:
-        """Turn `statistics` into the Fisher vector's parts for means and variances: (..., k, 2 d)."""
+        """Turn `statistics` into Fisher gradients for the means and variances: (..., k, 2 d)."""
         size, means, variances = self.means.shape[1], self.means, self.variances
         counts, firsts, seconds = (
             statistics[..., :1],

@@ -141,7 +141,7 @@ def map_threads(
 
 
 def on_cluster() -> bool:
-    """Whether ``joblib.parallel_config`` has chosen Dask, or another backend from outside joblib."""
+    """Whether ``joblib.parallel_config`` has chosen Dask, or another outside backend."""
     backend, _ = joblib.parallel.get_active_backend()
     builtin = type(backend).__module__ == joblib.parallel.SequentialBackend.__module__
     return _cancelled.get() is None and not builtin

@@ -62,7 +62,7 @@ def _frame_peaks(
 
 
 def strongest(points: Indices, responses: Floats, limit: int, period: int) -> NDArray[np.intp]:
-    """Choose the `limit` strongest points of each run of `period` frames; returns sorted indices."""
+    """Return, sorted, the indices of the `limit` strongest points in each `period` frames."""
     runs = points[:, 0] // period
     order = np.lexsort((-responses, runs))
     ranks = np.arange(len(order)) - np.searchsorted(runs[order], runs[order])

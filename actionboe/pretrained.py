@@ -97,5 +97,5 @@ class ImageModel:
         else:
             grid = kept // self._patch
             whole, patches = states[0], states[-grid.prod() :]
-        centres = (corner + (np.indices(grid).reshape(2, -1).T + 0.5) * kept / grid) / size
+        centres = (corner + (np.indices(tuple(grid)).reshape(2, -1).T + 0.5) * kept / grid) / size
         return whole, patches, centres.astype(np.float32)

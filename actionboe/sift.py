@@ -7,11 +7,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._jit import kernel
 from .errors import check_choice, check_number
-from .filters import Floats, Indices, repeat_edges
+from .filters import Floats, Indices
 from .local import Descriptor
 from .simd import (
     LANES,
     aligned_zeros,
+    floor,
     load,
     minimum,
     padded,
@@ -27,6 +28,7 @@ CELLS, AZIMUTHS, ELEVATIONS = 4, 8, 4
 BINS = AZIMUTHS * ELEVATIONS
 LENGTH = CELLS**3 * BINS
 _CLIP = 0.2
+_STEPS = 512  # to a grey level; integer sums are quicker, and a cell's still fit 32 bits
 
 # Bin 8 e + a holds elevations from 45 (e - 2) degrees and azimuths from 45 a degrees.
 _SOLID_ANGLES = np.diff(np.sin(np.linspace(-np.pi / 2, np.pi / 2, ELEVATIONS + 1))) * np.pi / 4
@@ -59,8 +61,8 @@ class SIFT3D(Descriptor):
     align: bool = False
 
     def reach(self) -> int:
-        check_number("cell_size", self.cell_size, 1, 64, whole=True)
-        check_number("cell_frames", self.cell_frames, 1, 32, whole=True)
+        check_number("cell_size", self.cell_size, 1, 32, whole=True)
+        check_number("cell_frames", self.cell_frames, 1, 8, whole=True)
         check_choice("align", self.align, (False, True))
         if self.align:  # a turned patch reaches as far as its corner
             return int(2 * np.linalg.norm([self.cell_frames, self.cell_size, self.cell_size])) + 2
@@ -70,14 +72,12 @@ class SIFT3D(Descriptor):
         _, height, width = frames.shape
         size, span = int(self.cell_size), int(self.cell_frames)
         # A margin of empty voxels spares the inner loop every check of bounds.
-        margin = padded(2 * size)
-        canvas = (height + 4 * size, padded(width) + 2 * margin)
-        bins, magnitudes = aligned_zeros(canvas, np.uint8), aligned_zeros(canvas)
-        lines = aligned_zeros((3, padded(width) + 2 * LANES))
-        out = aligned_zeros((len(points), LENGTH))
-        frames = frames.view()
-        frames.flags.writeable = False
-        _histograms(frames, points, size, span, margin, lines, bins, magnitudes, out)
+        packed = aligned_zeros((height + 4 * size, padded(width) + 2 * padded(2 * size)), np.int32)
+        voxels = np.empty(frames.size + 3 * LANES, np.uint8)  # so that vectors may overhang
+        voxels[LANES : LANES + frames.size] = frames.ravel()
+        counts = np.zeros((len(points), LENGTH), np.int32)
+        _histograms(voxels, frames.shape, points, size, span, packed, counts)
+        out = counts.astype(np.float32)
         if self.align:
             cells = out.reshape(len(points), CELLS**3, BINS)
             turns = _rotations((cells.sum(axis=1) * _BIN_WEIGHTS).argmax(axis=1))
@@ -116,92 +116,78 @@ def _rotations(bins: Indices) -> Floats:
 
 
 @kernel(inline=True)
-def octant(dy: Any, dx: Any) -> Any:
-    """Which eighth of a turn, from the x axis towards y, each vector lies in."""
-    lower = (dy < 0) | ((dy == 0) & (dx < 0))
-    dy, dx = where(lower, -dy, dy), where(lower, -dx, dx)
-    left = (dx <= 0) & (dy > 0)
-    dy, dx = where(left, -dx, dy), where(left, dy, dx)
-    return where(lower, 4, 0) + where(left, 2, 0) + where((dy >= dx) & (dy > 0), 1, 0)
+def _bin_and_magnitude(dt: Any, dy: Any, dx: Any) -> tuple[Any, Any]:
+    # Whole-numbered gradients often lie on a border; these nudges send them to the upper bin.
+    y, x, t = dy + 1e-4 * dx, dx - 1e-4 * dy, dt + 1e-3
+    flat, lower, falling = dy * dy + dx * dx, y < 0, t < 0
+    odd_quarter = (x < 0) ^ lower
+    which = where(falling, 0, 2 * AZIMUTHS)
+    which = where((t * t > flat) ^ falling, which + AZIMUTHS, which)
+    which = where(lower, which + 4, which)
+    which = where(odd_quarter, which + 2, which)
+    which = where((abs(y) > abs(x)) ^ odd_quarter, which + 1, which)
+    return which, sqrt(flat + dt * dt)
 
 
 @kernel(inline=True)
-def _bin_and_magnitude(dt: Any, dy: Any, dx: Any) -> tuple[Any, Any]:
-    flat, steep = dy * dy + dx * dx, dt * dt
-    rising = where((steep >= flat) & (dt > 0), 3 * AZIMUTHS, 2 * AZIMUTHS)
-    falling = where(steep > flat, 0, AZIMUTHS)
-    return where(dt >= 0, rising, falling) + octant(dy, dx), sqrt(flat + steep)
-
-
-@kernel
-def _bin_rows(
-    frames: Any, t: int, rows: Any, at: int, lines: Floats, bins: Any, magnitudes: Floats
+def _bin_row(
+    voxels: Any, shape: Any, t: int, y: int, columns: Any, packed: Any, start: int
 ) -> None:
-    """Bin the gradients of frame `t` from row ``rows[0]`` up to ``rows[1]``."""
-    n_frames, height, width = frames.shape
-    centre, dt, dy = lines[0], lines[1], lines[2]
-    for y in range(rows[0], rows[1]):
-        row, before, after = (
-            frames[t, y],
-            frames[max(t - 1, 0), y],
-            frames[min(t + 1, n_frames - 1), y],
-        )
-        above, below = frames[t, max(y - 1, 0)], frames[t, min(y + 1, height - 1)]
-        inner = centre[LANES:]
-        for x in range(width):
-            inner[x] = row[x]
-        for x in range(width):
-            dt[x] = np.float32(after[x]) - np.float32(before[x])
-        for x in range(width):
-            dy[x] = np.float32(below[x]) - np.float32(above[x])
-        repeat_edges(centre, LANES, width)
-        for x in range(0, width, LANES):
-            dx = load(centre, LANES + x + 1, LANES) - load(centre, LANES + x - 1, LANES)
-            which, magnitude = _bin_and_magnitude(load(dt, x, LANES), load(dy, x, LANES), dx)
-            store(bins, at + y * bins.shape[1] + x, which)
-            store(
-                magnitudes, at + y * bins.shape[1] + x, where(ramp(LANES) < width - x, magnitude, 0)
-            )
+    """Write a row's gradients from `start` on, each as its magnitude in steps and then its bin."""
+    n_frames, height, width = shape
+    row = LANES + (t * height + y) * width
+    before, after = row - (t > 0) * height * width, row + (t < n_frames - 1) * height * width
+    above, below = row - (y > 0) * width, row + (y < height - 1) * width
+    for x in range(columns[0], columns[1], LANES):
+        left, right = load(voxels, row + x - 1, LANES), load(voxels, row + x + 1, LANES)
+        dt = load(voxels, after + x, LANES) - load(voxels, before + x, LANES)
+        dy = load(voxels, below + x, LANES) - load(voxels, above + x, LANES)
+        across, centre = ramp(LANES) + x, load(voxels, row + x, LANES)
+        dx = where(across < width - 1, right, centre) - where(across > 0, left, centre)
+        which, magnitude = _bin_and_magnitude(dt, dy, dx)
+        value = floor(magnitude * _STEPS + 0.5) * BINS + which
+        store(packed, start + x, where(across < width, value, 0))
 
 
 @kernel
 def _histograms(
-    frames: Any,
-    points: Indices,
-    size: int,
-    span: int,
-    margin: int,
-    lines: Floats,
-    bins: Any,
-    magnitudes: Floats,
-    out: Floats,
+    voxels: Any, shape: Any, points: Indices, size: int, span: int, packed: Any, out: Any
 ) -> None:
     """Bin each frame once, and add it to every point whose patch it crosses."""
-    n_frames, height, _ = frames.shape
-    stride, first, last = bins.shape[1], 0, 0
-    all_bins, all_magnitudes = bins.reshape(-1), magnitudes.reshape(-1)
+    n_frames, height, width = shape
+    stride, margin, first, last = packed.shape[1], -(-2 * size // LANES) * LANES, 0, 0
+    flat = packed.reshape(-1)
     for t in range(n_frames):
         while last < len(points) and points[last, 0] - 2 * span <= t:
             last += 1
         while first < last and points[first, 0] + 2 * span <= t:
             first += 1
-        top, bottom = height, 0
+        for band in range(0, height if first < last else 0, size):
+            left, right = width, 0  # of what any patch covers in this band of rows
+            for i in range(first, last):
+                if band - 2 * size < points[i, 1] < band + 3 * size:
+                    left, right = (
+                        min(left, points[i, 2] - 2 * size),
+                        max(right, points[i, 2] + 2 * size),
+                    )
+            columns = max(left, 0) // LANES * LANES, min(right, width)
+            for y in range(band, min(band + size, height)):
+                _bin_row(voxels, shape, t, y, columns, packed, (2 * size + y) * stride + margin)
         for i in range(first, last):
-            top, bottom = min(top, points[i, 1] - 2 * size), max(bottom, points[i, 1] + 2 * size)
-        rows = (max(top, 0), min(bottom, height))
-        _bin_rows(frames, t, rows, 2 * size * stride + margin, lines, bins, magnitudes)
-        for i in range(first, last):
-            layer = out[i, (t - points[i, 0] + 2 * span) // span * CELLS**2 * BINS :]
             corner = points[i, 1] * stride + points[i, 2] - 2 * size + margin
-            # Neighbouring voxels often share a bin. Visiting the 16 cells in turn keeps each
+            layer = out[i, (t - points[i, 0] + 2 * span) // span * CELLS**2 * BINS :]
+            # Neighbouring voxels often share a bin. Visiting the cells in turn keeps each
             # addition from waiting for the one before.
-            for y in range(size):
-                for x in range(size):
-                    for cell in range(CELLS**2):
-                        at = np.uint64(
-                            corner + (cell // CELLS * size + y) * stride + cell % CELLS * size + x
-                        )
-                        layer[np.uint64(cell * BINS) + all_bins[at]] += all_magnitudes[at]
+            for half in range(0, CELLS, 2):
+                cells = layer[half * CELLS * BINS :]
+                for y in range(size):
+                    rows = flat[corner + (half * size + y) * stride :]
+                    for x in range(size):
+                        for cell in range(2 * CELLS):
+                            value = rows[
+                                np.uint64((cell // CELLS * stride + cell % CELLS) * size + x)
+                            ]
+                            cells[np.uint64(cell * BINS + (value & (BINS - 1)))] += value >> 5
 
 
 @kernel

@@ -1,6 +1,6 @@
 """Explicit vectors for kernels, where Numba's own vectoriser falls short.
 
-A vector is a fixed number of lanes in registers. Arithmetic, comparisons and ``& |`` work on
+A vector is a fixed number of lanes in registers. Arithmetic, comparisons and ``& | ^`` work on
 it as on an array, and scalars broadcast. The instructions are LLVM's portable ones, so any CPU
 runs them. Each function's Python body says what it means, and is what runs with the JIT off.
 
@@ -168,7 +168,7 @@ def _register_operators() -> None:
             binary(function, _like_vector, instruction, flags=["contract"])
     for name, symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
         binary(getattr(operator, name), _mask, "fcmp_ordered", symbol)
-    for name in ("and_", "or_"):
+    for name in ("and_", "or_", "xor"):
         binary(getattr(operator, name), _mask, name)
     _compiled(_like_vector, lambda c: c.builder.fneg(c.values[0]), (Vector,))(operator.neg)
     _compiled(_like_vector, lambda c: c.llvm("fabs", c.values[0]), (Vector,))(abs)

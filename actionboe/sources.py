@@ -77,7 +77,8 @@ class Source:
     def _check_size(self, height: int, width: int) -> None:
         if height * width > MAX_PIXELS:
             raise VideoError(
-                f"{self.name}: frames of {width}x{height} are over the limit of {MAX_PIXELS:,} pixels"
+                f"{self.name}: frames of {width}x{height} are over the limit of "
+                f"{MAX_PIXELS:,} pixels"
             )
 
 
@@ -128,7 +129,7 @@ class FolderSource(_Indexed):
         try:
             with iio.imopen(picture.content.absolute(), "r", plugin="pillow") as image:
                 self._check_size(*image.properties(index=0).shape[:2])
-                return image.read(index=0, rotate=True)
+                return image.read(index=0, rotate=True)  # type: ignore[call-arg]
         except (OSError, SyntaxError) as error:  # Pillow raises the latter for broken PNGs
             cause = error.__cause__ or error
             raise VideoError(f"{picture.content}: not a readable image ({cause})") from error
@@ -148,7 +149,7 @@ class GifSource(Source):
         try:
             with iio.imopen(self._path.absolute(), "r", plugin="pillow") as gif:
                 self._check_size(*gif.properties(index=0).shape[:2])
-                for i, pixels in enumerate(gif.iter(mode="RGB")):
+                for i, pixels in enumerate(gif.iter(mode="RGB")):  # type: ignore[call-arg]
                     milliseconds = gif.metadata(index=i).get("duration", 0)
                     # Browsers show frames of 10 ms or less for 100 ms.
                     yield pixels, milliseconds / 1000 if milliseconds > 10 else 0.1

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -81,7 +81,8 @@ def read_archive(path: StrPath, kind: str, version: int) -> tuple[Any, dict[str,
     with Path(path).open("rb") as file:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                if sum(member.file_size for member in archive.zip.infolist()) > MAX_ARCHIVE_BYTES:
+                members = cast(zipfile.ZipFile, archive.zip).infolist()
+                if sum(member.file_size for member in members) > MAX_ARCHIVE_BYTES:
                     raise ValueError(f"it unpacks to over {MAX_ARCHIVE_BYTES >> 30} GiB, the limit")
                 header = json.loads(archive["header"].tobytes())
                 found_kind, is_newer = header["kind"], header["format_version"] > version

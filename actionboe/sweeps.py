@@ -59,7 +59,7 @@ class SweepResult(pd.DataFrame):
     def summary(self) -> str:
         """Name the best setting, and give the nested estimate if there is one."""
         best = ", ".join(f"{name}={value}" for name, value in self.best.items())
-        text = f"{self.attrs['protocol']}. Best: {best}; its score is optimistic, being the best of many"
+        text = f"{self.attrs['protocol']}. The best is {best}, whose score is optimistic"
         if self.nested is None:
             return f"{text}. The nested option gives a fair one"
         score = np.mean([row["mean_class_accuracy"] for row in self.nested])

@@ -144,12 +144,14 @@ def read_video(clip: Any, *, height: int | None = None, fps: float | None = None
     with open_video(clip, fps) as source:
         frame = np.empty(working_size(source, height), np.uint8)
         expected = expected_seconds(source, clip) * (fps or source.info.fps)
-        pixels, times = bytearray(), []
+        pixels = bytearray()
+        times: list[float] = []
         for picture in sample_pictures(source, clip, fps):
             if max(expected, len(times)) * frame.size > MAX_VIDEO_BYTES:
                 raise VideoError(
-                    f"{source.name}: too long to hold in memory (the limit is {MAX_VIDEO_BYTES >> 30} GiB "
-                    "of frames). Give a smaller height or fps, or a Clip with start and end"
+                    f"{source.name}: too long to hold in memory (the limit is "
+                    f"{MAX_VIDEO_BYTES >> 30} GiB of frames). Give a smaller height or fps, or a "
+                    "Clip with start and end"
                 )
             source.draw(picture, frame)
             pixels += frame.data

@@ -1,7 +1,5 @@
 """Detection in an hour of 640x480 H.264: its time against bare decoding, and its memory."""
 
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from itertools import islice
@@ -14,18 +12,10 @@ import numpy as np
 import actionboe as ab
 from actionboe.parallel import n_workers
 from actionboe.summaries import counted
-from timing import Row
+from timing import Row, command
 
 FPS = 30
 SHORT, LONG = 6, 60  # minutes
-# A child starts with its parent's peak memory, so a small process starts and measures the command.
-_MEASURE = """
-import resource, subprocess, sys, time
-started = time.perf_counter()
-found = subprocess.run(sys.argv[1:], check=True, capture_output=True).stdout.count(b"\\n") - 1
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print(time.perf_counter() - started, peak * (1 if sys.platform == "darwin" else 1024), found)
-"""
 
 
 def write_minute(urfall: Path, path: Path) -> None:
@@ -62,17 +52,10 @@ def decoding_seconds(path: Path, threads: int) -> float:
     started = time.perf_counter()
     with av.open(str(path)) as container:
         stream = container.streams.video[0]
-        stream.thread_type, stream.thread_count = "AUTO", threads
+        stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", threads
         for _ in container.decode(stream):
             pass
     return time.perf_counter() - started
-
-
-def run_detect(model: Path, path: Path, threads: int) -> list[float]:
-    """Run the whole command, start-up included. Returns its seconds, peak bytes and bouts."""
-    command = [sys.executable, "-m", "actionboe", "detect", model, path, "--jobs", str(threads)]
-    output = subprocess.check_output([sys.executable, "-c", _MEASURE, *command])
-    return [float(value) for value in output.split()]
 
 
 def rows(data: Path) -> Iterator[Row]:
@@ -82,13 +65,13 @@ def rows(data: Path) -> Iterator[Row]:
         detector = ab.BoutDetector().fit(data / "urfall")
         detector.save(model)
         write_minute(data / "urfall", minute)
-        run_detect(model, minute, 1)  # compiles whatever training did not
+        command("detect", model, minute)  # compiles whatever training did not
         for minutes, threads in dict.fromkeys([(SHORT, 1), (LONG, 1), (LONG, n_workers())]):
             path = Path(name, f"{minutes}.mp4")
             if not path.exists():
                 repeat(minute, path, minutes)
             bare = decoding_seconds(path, threads)
-            seconds, peak, found = run_detect(model, path, threads)
+            seconds, peak, output = command("detect", model, path, "--jobs", threads)
             yield Row(
                 "`actionboe detect`, whole command",
                 f"{minutes} min of 640x480 H.264, {counted(threads, 'thread')}",
@@ -96,5 +79,5 @@ def rows(data: Path) -> Iterator[Row]:
                 "PyAV, decoding only",
                 bare,
                 f"{seconds / bare:.2f} times the decoding time; peak {peak / 1e6:.0f} MB; "
-                f"{found:.0f} bouts with windows of {detector.window_:g} s",
+                f"{len(output.splitlines()) - 1} bouts with windows of {detector.window_:g} s",
             )

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from footage import write_blank, write_frames, write_lines
 
 from actionboe import InputError, load_annotations
+from footage import write_blank, write_frames, write_lines
 
 PLAIN = "video,start,end,label"
 TABULAR = "Observation id,Subject,Behavior,Modifier #1,Behavior type,Time,Media file name"

@@ -2,10 +2,10 @@ import csv
 from collections import Counter
 
 import pytest
-from footage import touch
 
 from actionboe import InputError, load_dataset
 from actionboe.benchmark_sets import manifests, read_kth_sequences
+from footage import touch
 
 pytestmark = pytest.mark.filterwarnings("error")
 

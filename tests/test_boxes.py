@@ -1,8 +1,8 @@
 import pytest
-from footage import touch, write_lines
 
 from actionboe import InputError, load_dataset, read_boxes
 from actionboe.video import probe_video
+from footage import touch, write_lines
 
 HEADER = "frame,x,y,width,height"
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from footage import touch, write_lines
 
 from actionboe import Clip, Dataset, InputError, load_dataset
+from footage import touch, write_lines
 
 
 def listing(data, root):

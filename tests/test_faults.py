@@ -129,7 +129,7 @@ def test_a_full_disk_costs_neither_the_result_nor_the_earlier_model(folder, tmp_
 
 
 def test_a_full_disk_does_not_stop_a_first_compilation(tmp_path):
-    code = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)); import actionboe as ab\n"
+    code = "import resource, actionboe as ab; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))\n"
     code += "print(ab.cube_densities([[0, 0, 0]], [[1, 1, 1]], 2))"
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     assert (
@@ -176,7 +176,7 @@ def test_huge_input_is_refused_under_a_memory_cap(tmp_path, earlier):
 
 
 def test_import_and_help_load_and_compile_nothing():
-    report = "import atexit, sys; atexit.register(lambda: print({'numba', 'sklearn'} & set(sys.modules)))"
+    report = "import atexit, sys; atexit.register(lambda: print({'numpy'} & set(sys.modules)))"
     assert run("--help", before=report)[0].endswith("set()\n")
     code = """
 import actionboe, json, sys

@@ -1,7 +1,7 @@
 import numpy as np
-from footage import write_frames, write_lines
 
 from actionboe import Clip, Dataset, check_dataset, inspection
+from footage import write_frames, write_lines
 
 
 def wandering_block(seed):

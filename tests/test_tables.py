@@ -2,10 +2,10 @@ import io
 
 import numpy as np
 import pytest
-from footage import write_lines
 
 from actionboe import InputError, tables
 from actionboe.tables import Table, write_table
+from footage import write_lines
 
 
 def read(tmp_path, text):

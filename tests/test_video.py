@@ -5,11 +5,11 @@ import av
 import imageio.v3 as iio
 import numpy as np
 import pytest
-from footage import counting_frames, write_video
 
 from actionboe import Clip, InputError, Video, VideoError, read_video, video
 from actionboe.resize import Resizer
 from actionboe.video import frame_times, open_video, read_blocks
+from footage import counting_frames, write_video
 
 
 def test_every_odd_clip_gets_its_stated_outcome(shared):
