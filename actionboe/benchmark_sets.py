@@ -1,6 +1,7 @@
 """Recognising the public benchmarks that data_manifests/ describes, and their protocols."""
 
 import json
+import os
 import re
 import warnings
 from collections import Counter
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .clips import Clip, frame_files
+from .division import SIDES
 from .errors import InputError
 from .layouts import Entry
 from .summaries import name_some
@@ -46,6 +48,29 @@ def _match(manifest: Manifest, path: Path) -> re.Match[str] | None:
     match = re.search(manifest["clip_pattern"], path.absolute().as_posix())
     known = manifest.get("folders") or manifest["classes"]
     return match if match and match["folder"] in known else None
+
+
+def is_rearranged(manifest: Manifest, root: Path, paths: list[Path]) -> bool:
+    """Say whether the folders hold a choice of the user's: other classes, a split or more clips."""
+    matches = {path: match for path in paths if (match := _match(manifest, path))}
+    if len({path.parent for path in matches}) == 1:
+        return False
+    top = Path(os.path.commonpath(list(matches)))
+    for path, match in matches.items():
+        folders = path.relative_to(root).parts[:-1]
+        if match["folder"] not in (root.resolve().name, *folders):
+            return True
+        if any(name.lower() in SIDES for name in path.relative_to(top).parts[:-1]):
+            return True
+    # Only a benchmark's own reader makes sense of the files that are mixed in with UCF Sports.
+    added = (path for path in paths if path not in matches and not top.is_relative_to(path.parent))
+    return "source_pattern" not in manifest and any(added)
+
+
+def named_group(manifest: Manifest | None, path: Path) -> str | None:
+    """Give the person or numbered group in the name of a benchmark's clip."""
+    match = manifest and _match(manifest, path)
+    return match.groupdict().get("group") if match else None
 
 
 def read_benchmark(

@@ -4,13 +4,14 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .benchmark_sets import leave_one_out, read_benchmark, recognise
+from .benchmark_sets import is_rearranged, leave_one_out, named_group, read_benchmark, recognise
 from .clips import VIDEO_SUFFIXES, Clip
 from .division import (
     as_texts,
@@ -187,7 +188,7 @@ def _read(
         listed = _read_manifest(table, VideoFinder(root, videos))
     paths = find_clips(root) if listed is None else [entry.clip.path for entry in listed]
     benchmark = recognise(paths)
-    if benchmark and (listed is None or protocol in PAPERS):
+    if benchmark and (protocol in PAPERS or not (table or is_rearranged(benchmark, root, paths))):
         paper = protocol if protocol in PAPERS else None
         entries, text = read_benchmark(benchmark, root, paths, paper)
         return entries, benchmark["name"], text
@@ -200,7 +201,7 @@ def _read(
         return listed, benchmark["name"] if benchmark else name, None
     if find_table(root, "intervals") and all(clip.parent == root for clip in paths):
         raise InputError(f"{root}: holds scored recordings; use --task detect or load_annotations")
-    return read_class_folders(root, paths), name, None
+    return read_class_folders(root, paths, partial(named_group, benchmark)), name, None
 
 
 def _beside_lists(file: Path, videos: StrPath | None) -> VideoFinder:

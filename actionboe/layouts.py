@@ -4,7 +4,7 @@ import os
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from .summaries import name_some
 from .tables import read_text
 
 SPLIT_LIST = re.compile(r"(train|test)list(\d*)\.txt", re.IGNORECASE)
+_MOST_UNGROUPED = 0.1  # the share of clips that may lack the group that the others' names give
 
 
 class Entry(NamedTuple):
@@ -28,17 +29,20 @@ class Entry(NamedTuple):
     split: str | None = None
 
 
-def read_class_folders(root: Path, paths: list[Path]) -> list[Entry]:
-    """Label the clips under `root` by their folders: ``[train|test/]class/[group/]clip``."""
+def read_class_folders(
+    root: Path, paths: list[Path], known_group: Callable[[Path], str | None] = lambda path: None
+) -> list[Entry]:
+    """Label the clips under `root` by their folders: ``[train|test/]class/[group/]clip``.
+
+    `known_group` is asked for a clip's group if its name and folders give none.
+    """
     filed = [path for path in paths if path.parent != root]
     if not filed:
         raise InputError(
             f"{root}: no class folders with videos in them, and no manifest.csv. "
             "Put each class's clips in a folder of its name"
         )
-    # An archive often unpacks into one more folder around the classes.
-    top = Path(os.path.commonpath([path.parent.parent for path in filed]))
-    places = {path: path.relative_to(top).parts[:-1] for path in filed}
+    places = _settle_sides(_places(filed))
     if loose := [path for path in paths if path not in places]:
         warnings.warn(f"Left out, as they are in no class folder: {name_some(loose)}", stacklevel=3)
     is_split = all(len(place) > 1 and place[0].lower() in SIDES for place in places.values())
@@ -49,11 +53,33 @@ def read_class_folders(root: Path, paths: list[Path]) -> list[Entry]:
     if is_split:
         return with_ucf_groups(entries)
     subfolders = [place[1] if len(place) > 1 else None for place in places.values()]
-    for groups in (map(_ucf_group, entries), map(_person, entries), subfolders):
+    known = map(known_group, places)
+    for groups in (map(_ucf_group, entries), map(_person, entries), subfolders, known):
         grouped = _regroup(entries, groups)
-        if _divides_every_class(grouped):
-            return grouped
+        if _has_real_groups(grouped):
+            return [entry._replace(group=entry.group or str(entry.clip)) for entry in grouped]
     return with_ucf_groups(entries)
+
+
+def _places(paths: list[Path]) -> dict[Path, tuple[str, ...]]:
+    """Give each clip's folders, less any around them all, as an archive often adds."""
+    top = Path(os.path.commonpath([path.parent.parent for path in paths]))
+    return {path: path.relative_to(top).parts[:-1] for path in paths}
+
+
+def _settle_sides(places: dict[Path, tuple[str, ...]]) -> dict[Path, tuple[str, ...]]:
+    """Keep train/ and test/ from passing for classes where other folders or clips lie by them."""
+    nested = [path for path, place in places.items() if len(place) > 1]
+    sided = {path: places[path] for path in nested if places[path][0].lower() in SIDES}
+    tops = {place[0] for place in places.values()}
+    sides = [SIDES[name.lower()] for name in tops if name.lower() in SIDES]
+    if not sided:
+        return places
+    if "train" not in sides and {place[1] for place in sided.values()} <= tops:
+        return {path: sided.get(path, ("train", *place)) for path, place in places.items()}
+    if len(sides) > 1 or (sides == ["train"] and len(sided) == len(nested)):
+        return _places(list(sided))
+    return places
 
 
 def find_split_lists(root: Path) -> dict[str, list[Path]]:
@@ -106,10 +132,14 @@ def _person(entry: Entry) -> str | None:
     return match[1].casefold() if match else None
 
 
-def _divides_every_class(entries: list[Entry]) -> bool:
-    """Say whether the groups are real: each clip has one, some share one, each class has two."""
+def _has_real_groups(entries: list[Entry]) -> bool:
+    """Say whether nearly every clip has a group, some share one, and half the classes have two."""
+    grouped = [entry for entry in entries if entry.group is not None]
     groups = defaultdict(set)
-    for entry in entries:
+    for entry in grouped:
         groups[entry.label].add(entry.group)
-    every = set().union(*groups.values())
-    return None not in every and len(every) < len(entries) and min(map(len, groups.values())) > 1
+    return (
+        len(entries) - len(grouped) <= _MOST_UNGROUPED * len(entries)
+        and len({entry.group for entry in grouped}) < len(grouped)
+        and 2 * sum(len(own) > 1 for own in groups.values()) >= len(groups)
+    )

@@ -75,3 +75,27 @@ def test_what_is_missing_is_said(tmp_path):
 def test_lookalikes_are_ordinary_class_folders(tmp_path):
     touch(tmp_path / "mine", "Diving/v_Diving_g01_c01.avi", "Biking/v_Biking_g01_c01.avi")
     assert load_dataset(tmp_path / "mine").name == "mine"
+
+
+PEOPLE = ("daria", "denis", "eli", "ido", "ira", "lena")
+
+
+def test_own_classes_win_over_file_names(tmp_path):
+    for label, action in (("moving", "walk"), ("staying", "bend")):
+        touch(tmp_path / label, *(f"{who}_{action}.avi" for who in PEOPLE))
+    data = load_dataset(tmp_path)
+    assert data.labels.tolist() == ["moving"] * 6 + ["staying"] * 6
+    assert data.groups.tolist() == [*PEOPLE] * 2
+
+
+def test_own_split_is_kept(tmp_path):
+    touch(tmp_path, "test/run/eli_run.avi", "train/run/ido_run.avi", "train/walk/ido_walk.avi")
+    assert load_dataset(tmp_path).split.tolist() == ["test", "train", "train"]
+
+
+def test_added_clips_are_kept(tmp_path):
+    touch(tmp_path, *(f"{a}/{who}_{a}.avi" for a in ("run", "walk") for who in PEOPLE))
+    touch(tmp_path, "squat/mine.avi")
+    data = load_dataset(tmp_path)
+    assert Counter(data.labels) == {"run": 6, "walk": 6, "squat": 1}
+    assert len(set(data.groups)) == 7

@@ -51,6 +51,39 @@ def test_train_and_test_folders_are_a_split(tmp_path):
     assert data.split.tolist() == ["test", "train", "train"]
 
 
+@pytest.mark.parametrize(
+    ("others", "split"),
+    [
+        (["test/1.avi"], None),
+        (["unsorted/1.avi"], None),
+        (["val/a/1.avi", "spare/a/1.avi"], ["train", "train", "test"]),
+    ],
+)
+def test_sides_of_a_split_never_become_classes(tmp_path, others, split):
+    touch(tmp_path, "train/a/1.avi", "train/b/1.avi", *others)
+    with pytest.warns(UserWarning, match=f"no class folder: .*{others[-1]}"):
+        data = load_dataset(tmp_path)
+    assert set(data.labels) == {"a", "b"}
+    assert (data.split if split is None else data.split.tolist()) == split
+
+
+def test_a_test_folder_beside_the_classes(tmp_path):
+    touch(tmp_path, "a/1.avi", "b/1.avi", "test/a/1.avi")
+    data = load_dataset(tmp_path)
+    assert data.labels.tolist() == ["a", "b", "a"]
+    assert data.split.tolist() == ["train", "train", "test"]
+
+
+def test_a_class_may_be_called_train(tmp_path):
+    touch(tmp_path, *(f"{label}/{day}/1.avi" for label in ("car", "train") for day in "xy"))
+    assert load_dataset(tmp_path).labels.tolist() == ["car", "car", "train", "train"]
+
+
+def test_a_rare_class_does_not_undo_the_groups(tmp_path):
+    touch(tmp_path, "fall/ann/1.avi", "walk/ann/1.avi", "walk/ann/2.avi", "walk/bob/1.avi")
+    assert load_dataset(tmp_path).groups.tolist() == ["ann", "ann", "ann", "bob"]
+
+
 def test_manifest(tmp_path):
     touch(tmp_path, "v/a.avi")
     write_lines(
