@@ -44,6 +44,8 @@ def read_boxes(path: StrPath, picture: tuple[float, float] | None = None) -> dic
             )
         if boxes.setdefault(frame, box) != box:
             raise InputError(f"{place}: a second box for frame {frame}; give one actor's only")
+    if boxes and all(max(box[2:]) <= 1 for box in boxes.values()):
+        raise InputError(f"{path}: no box is over 1 wide or high; give pixels, not shares")
     return dict(sorted(boxes.items()))
 
 

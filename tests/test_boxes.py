@@ -49,3 +49,8 @@ def test_every_sports_box_file_loads(shared):
     for clip in load_dataset(shared / "data/sports8").clips:
         info = probe_video(clip)
         assert len(read_boxes(clip.boxes, (info.height, info.width))) > 10
+
+
+def test_shares_of_the_picture_are_not_taken_for_pixels(tmp_path):
+    with pytest.raises(InputError, match=r"b\.csv: .*give pixels"):
+        read_boxes(write_lines(tmp_path / "b.csv", HEADER, "0,0.3,0.2,0.2,0.6", "1,0,0,1,1"))
