@@ -30,6 +30,8 @@ def _detector(options: Namespace) -> BoutDetector:
     detector = BoutDetector(method_of(options))
     own = detector.get_params(deep=False)
     for name, value in options.set:
+        if name == "method":
+            raise InputError("choose the method with --method, not --set")
         is_own = name.partition("__")[0] in own
         if not is_own and name.partition("__")[0] not in detector.method.get_params():
             known = ", ".join(sorted({*own, *detector.method.get_params(deep=False)}))

@@ -265,6 +265,7 @@ def test_commands_refuse_in_one_line(detector, folder, capsys):
         (["detect", model, video, "--set=window=1"], "after training"),
         (["detect", model, "absent.mp4"], "absent.mp4: no such file"),
         (["train", str(folder), "--task=detect", "-o", "m.npz", "--set=windows=1"], "'windows'"),
+        (["evaluate", str(folder), "--task=detect", "--set=method=mspc"], "with --method"),
     ]:
         assert main(arguments) == 1
         out, err = capsys.readouterr()
