@@ -14,7 +14,7 @@ from .benchmark_sets import KTH_SEQUENCES, kth_name, manifests, read_kth_sequenc
 from .boris import BORIS_ALIASES, BORIS_HEADER, is_boris, read_boris
 from .clips import Clip, natural_key
 from .datasets import ALIASES, find_table
-from .division import check_division, describe_division, positions, read_division
+from .division import check_division, check_spelling, describe_division, positions, read_division
 from .errors import InputError, check_choice
 from .folders import VideoFinder, find_clips, has_suffix, walk
 from .intervals import FRAME_ALIASES, Interval, is_per_frame, read_per_frame, read_plain
@@ -146,13 +146,15 @@ def load_annotations(
     library = _Library(videos)
     if tables[0].name.lower() == KTH_SEQUENCES:
         return _read_kth(tables[0], library.finder(tables[0]))
+    intervals = [i for table in tables for i in _read_table(table, library, group_by, first_frame)]
+    # BORIS takes its labels from an ethogram, so two that differ in case are meant to.
+    check_spelling("label", ((i.row, i.label) for i in intervals if not is_boris(i.row.table)))
     by_clip, missing = defaultdict(list), dict[str, str]()
-    for table in tables:
-        for interval in _read_table(table, library, group_by, first_frame):
-            try:
-                by_clip[library.clip(interval.row, interval.video)].append(interval)
-            except InputError as error:
-                missing.setdefault(interval.video, str(error))
+    for interval in intervals:
+        try:
+            by_clip[library.clip(interval.row, interval.video)].append(interval)
+        except InputError as error:
+            missing.setdefault(interval.video, str(error))
     if missing:
         raise InputError(name_some(missing.values(), 20, "; "))
     if not by_clip:

@@ -27,8 +27,13 @@ Duration = Callable[[Row, str], float]
 
 def is_boris(table: Table) -> bool:
     """Say whether the table is one of BORIS's exports."""
-    has_media = table.has("media") or table.has("source", "observation id")
-    return table.has(*BORIS_HEADER) or (has_media and table.has("start", "end", "label"))
+    if not (table.has("start", "end") or table.has("start frame")):
+        return table.has(*BORIS_HEADER)
+    if table.has("observation id"):
+        has_media = table.has("media") or table.has("source")
+    else:  # beside a column of videos, "media" is only one more remark
+        has_media = table.has("media") and not table.has("path")
+    return has_media and table.has("start", "end", "label")
 
 
 def read_boris(table: Table, duration: Duration) -> Iterator[Interval]:

@@ -222,13 +222,15 @@ def find_table(path: Path, stem: str) -> Path | None:
 
 def _read_manifest(path: Path, finder: VideoFinder) -> list[Entry]:
     table = Table(path, ("path", "label"), aliases=ALIASES)
+    if table.has("observation id") and not table.has("path"):
+        raise table.error("is a BORIS export; use --task detect or load_annotations")
     table.require("path", "label")
     for name in ("start", "end"):
         other = next((column for column in table.columns if column.startswith(f"{name} ")), None)
         if other and not table.has(name):
             raise table.error(f"cannot use the column {other!r}; give {name} in seconds")
     rows = list(table)
-    check_spelling(rows, "label")
+    check_spelling("label", ((row, row["label"]) for row in rows))
     entries = [_manifest_entry(row, finder) for row in rows]
     groups, folds, split = read_division(rows)
     entries = [

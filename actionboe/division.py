@@ -19,21 +19,22 @@ SIDES = {
 }
 
 
-def check_spelling(rows: Iterable[Row], name: str) -> None:
-    """Refuse a column in which Walk and walk both occur, as they may or may not be the same."""
-    first: dict[str, Row] = {}
-    for row in rows:
-        other = first.setdefault(row[name].casefold(), row)
-        if other[name] != row[name]:
+def check_spelling(name: str, cells: Iterable[tuple[Row, str]]) -> None:
+    """Refuse texts among which Walk and walk both occur, as they may or may not be the same."""
+    first: dict[str, tuple[Row, str]] = {}
+    for row, text in cells:
+        other, spelling = first.setdefault(text.casefold(), (row, text))
+        if spelling != text:
+            table = "" if other.table is row.table else f" of {other.table.path}"
             raise row.error(
-                f"the {name} {row[name]!r} differs from {other[name]!r} in row {other.line} only "
+                f"the {name} {text!r} differs from {spelling!r} in row {other.line}{table} only "
                 "by letter case; spell them alike, or further apart"
             )
 
 
 def read_division(rows: Sequence[Row]) -> list[list[str | None]]:
     """Read the group, fold and split of each row. A column is filled throughout or not at all."""
-    check_spelling(rows, "group")
+    check_spelling("group", ((row, row["group"]) for row in rows))
     columns = []
     for name in ("group", "fold", "split"):
         cells = [row[name] or None for row in rows]
@@ -81,7 +82,9 @@ def as_texts(name: str, values: Any, n: int) -> NDArray[np.str_]:
     for i, value in enumerate(array):
         if value is None or value == "" or value != value:
             raise InputError(f"{name}: the value at index {i} is missing")
-    return np.array([unicodedata.normalize("NFC", str(value)) for value in array], dtype=str)
+    # A folder's name may hold bytes that are not text, and those could not be drawn.
+    texts = (str(value).encode(errors="backslashreplace").decode() for value in array)
+    return np.array([unicodedata.normalize("NFC", text) for text in texts], dtype=str)
 
 
 def positions(indices: Any, n: int) -> NDArray[np.intp]:

@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from pathlib import Path, PureWindowsPath
 
 from .clips import IMAGE_SUFFIXES, VIDEO_SUFFIXES, natural_key
@@ -91,7 +92,7 @@ class VideoFinder:
         parts = _fold(foreign.parts)
         direct = self.root / written.replace("\\", "/")
         found: Path | None = direct
-        if not _exists(direct):
+        if not _is_clip(direct):
             # A missing walk/1.avi must not become run/1.avi, unless the videos have moved.
             is_elsewhere = bool(foreign.anchor) or ".." in parts
             has_moved = self._is_given or (is_elsewhere and not _exists(direct.parent))
@@ -126,6 +127,14 @@ class VideoFinder:
 
 def _exists(path: Path) -> bool:
     return os.access(path, os.F_OK)  # Path.exists raises on a name that is too long
+
+
+def _is_clip(path: Path) -> bool:
+    """A folder without frames is no clip, though the video of its name may lie inside."""
+    if not (_exists(path) and path.is_dir() and os.access(path, os.R_OK)):
+        return _exists(path)
+    pictures = (file for file in path.iterdir() if has_suffix(file.name, IMAGE_SUFFIXES))
+    return len(list(islice(pictures, 2))) == 2
 
 
 def _fold(parts: tuple[str, ...]) -> tuple[str, ...]:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from .division import check_spelling
 from .tables import Row, Table, column_name
 
 FRAME_ALIASES = {
@@ -46,7 +45,6 @@ def read_plain(table: Table, video: str, first_frame: int) -> Iterator[Interval]
     if not in_frames and not table.has(end) and table.has("duration"):
         end = "duration"
     table.require(start, end, "label")
-    check_spelling(table, "label")
     for row in table:
         named = row["path"] if table.has("path") else video
         if not row["label"]:

@@ -163,3 +163,23 @@ def test_per_frame_runs_give_back_their_flags(folder):
     for start, end, label in bouts(load_annotations(table))["b"]:
         found[round(10 * start) : round(10 * end), "xy".index(label)] += 1
     assert (found == flags).all()
+
+
+def test_a_folder_named_after_the_video_is_not_the_video(tmp_path):
+    (tmp_path / "m1").mkdir()
+    write_blank(tmp_path / "m1/m1.mkv", 2)
+    write_lines(tmp_path / "m1/m1_labels.csv", "start,end,label", "0,1,x")
+    assert bouts(load_annotations(tmp_path, videos=tmp_path)) == {"m1": [(0, 1, "x")]}
+    assert bouts(load(tmp_path, PLAIN, "m1,0,1,x")) == {"m1": [(0, 1, "x")]}
+
+
+def test_labels_are_spelt_alike_in_all_tables(folder):
+    write_lines(folder / "a.csv", "start,end,label", "0,1,groom")
+    write_lines(folder / "b.csv", "start,end,label", "0,1,Groom")
+    with pytest.raises(InputError, match=r"b\.csv, row 2: .*row 2 of .*a\.csv only by letter case"):
+        load_annotations(folder)
+
+
+@pytest.mark.parametrize(("extra", "cells"), [("media", "tape 1"), ("time,status", "noon,ok")])
+def test_extra_columns_do_not_make_a_boris_export(folder, extra, cells):
+    assert bouts(load(folder, f"{PLAIN},{extra}", f"a.mkv,0,1,x,{cells}")) == {"a": [(0, 1, "x")]}

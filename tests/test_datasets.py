@@ -130,6 +130,7 @@ def test_stretches_of_one_video_stay_together(tmp_path):
         (["path,label,start_frame", "a,x,2"], "give start in seconds"),
         (["path,label", "a,"], "row 2: has no label"),
         (["path,label"], "lists no clips"),
+        (["Observation id,Behavior,Time", "a,x,1"], "BORIS export; use --task detect"),
     ],
 )
 def test_bad_manifests(tmp_path, lines, message):
@@ -178,3 +179,7 @@ def test_dataset_in_memory():
         Dataset(data.clips, ["a"])
     with pytest.raises(InputError, match="index 1 is missing"):
         Dataset(data.clips, ["a", np.nan])
+
+
+def test_labels_from_undecodable_names_are_text():
+    assert Dataset(["a.avi"], ["caf\udce9"]).labels.tolist() == ["caf\\udce9"]
