@@ -9,7 +9,7 @@ from .errors import check_number
 from .extraction import Extractor, Needs
 from .features import Features
 from .filters import Floats
-from .pretrained import PICTURE_HEIGHT, check_backbone, image_model
+from .pretrained import PICTURE_HEIGHT, check_backbone, image_model, model_files
 from .reduction import unit_rows
 from .video import Block
 
@@ -71,7 +71,13 @@ class BackboneFeatures(Extractor):
         check_number("pictures_per_second", self.pictures_per_second, 0.05, 30)
         check_number("patches_per_picture", self.patches_per_picture, 1, 10_000, whole=True)
         colour = picture_needs(self.backbone, self.fps, self.pictures_per_second)
-        return Needs(context=2, period=colour[1], colour=colour)
+        return Needs(
+            context=2,
+            period=colour[1],
+            colour=colour,
+            motion=True,
+            files=model_files(self.backbone),
+        )
 
     def describe(self, block: Block) -> Features:
         model, size = image_model(self.backbone), np.array(block.frames.shape[1:])

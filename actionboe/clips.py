@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -126,6 +127,15 @@ def _white_level(array: NDArray[Any]) -> int:
     if not -0.5 * white <= low <= high <= 2 * white:
         raise InputError(f"frames must hold values in 0 to 1 or 0 to 255; got {low:g} to {high:g}")
     return white
+
+
+def clip_name(clips: Sequence[Any], i: Any) -> str:
+    """Name one of some clips: by its path, with any stretch as ``#t=START,END``, or its number."""
+    clip = clips[i]
+    if not isinstance(clip, Clip):
+        return f"clip {i}"
+    end = "" if clip.end is None else f",{clip.end:.10g}"
+    return f"{clip}#t={clip.start or 0:.10g}{end}" if clip.start or end else str(clip)
 
 
 def natural_key(path: Path) -> list[Any]:

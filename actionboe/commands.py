@@ -9,6 +9,7 @@ from typing import Any
 import actionboe as ab
 
 from .cli import say
+from .clips import clip_name
 from .command_options import (
     cache_of,
     check_outputs,
@@ -17,6 +18,7 @@ from .command_options import (
     names_apart,
     refuse_settings,
 )
+from .datasets import list_clips
 from .errors import InputError, UnreadableClipsError
 from .folders import find_clips
 from .tables import write_table
@@ -74,7 +76,8 @@ def _clips_named(argument: str) -> list[tuple[str, Any]]:
     """Expand a manifest, or a folder of clips, into pairs of a name to print and a clip."""
     path = Path(argument)
     if path.suffix.lower() in (".csv", ".tsv"):
-        return [(str(clip), clip) for clip in ab.load_dataset(path).clips]
+        clips = list_clips(path)
+        return [(clip_name(clips, i), clip) for i, clip in enumerate(clips)]
     inside = find_clips(path) if path.is_dir() else []
     return [(str(clip), clip) for clip in inside] or [(argument, path)]
 
@@ -108,7 +111,9 @@ def predict(options: Namespace) -> None:
 
 def sweep(options: Namespace) -> None:
     method, data = _method(options), _dataset(options, [options.output, options.plot])
-    grid = dict(options.grid)
+    grid: dict[str, list[Any]] = {}
+    for name, values in options.grid:
+        grid.setdefault(name, []).extend(values)
     result = ab.sweep(
         method, data, grid, seeds=options.seeds, nested=options.nested, **_protocol(options)
     )

@@ -220,23 +220,33 @@ def find_table(path: Path, stem: str) -> Path | None:
     return min((file for file in path.iterdir() if file.name.lower() in names), default=None)
 
 
-def _read_manifest(path: Path, finder: VideoFinder) -> list[Entry]:
-    table = Table(path, ("path", "label"), aliases=ALIASES)
+def list_clips(manifest: Path) -> list[Clip]:
+    """List the clips of a manifest that need not have labels."""
+    table, finder = _open_manifest(manifest, "path"), VideoFinder(manifest.parent, None)
+    return [_manifest_clip(row, finder) for row in table]
+
+
+def _open_manifest(path: Path, *columns: str) -> Table:
+    table = Table(path, columns, aliases=ALIASES)
     if table.has("observation id") and not table.has("path"):
         raise table.error("is a BORIS export; use --task detect or load_annotations")
-    table.require("path", "label")
+    table.require(*columns)
     for name in ("start", "end"):
         other = next((column for column in table.columns if column.startswith(f"{name} ")), None)
         if other and not table.has(name):
             raise table.error(f"cannot use the column {other!r}; give {name} in seconds")
-    rows = list(table)
+    return table
+
+
+def _read_manifest(path: Path, finder: VideoFinder) -> list[Entry]:
+    rows = list(_open_manifest(path, "path", "label"))
     check_spelling("label", ((row, row["label"]) for row in rows))
-    entries = [_manifest_entry(row, finder) for row in rows]
+    clips = [_manifest_clip(row, finder) for row in rows]
+    if unlabelled := next((row for row in rows if not row["label"]), None):
+        raise unlabelled.error("has no label (a table of scored recordings needs --task detect)")
     groups, folds, split = read_division(rows)
-    entries = [
-        entry._replace(group=group, fold=fold, split=side)
-        for entry, group, fold, side in zip(entries, groups, folds, split, strict=True)
-    ]
+    labels = (row["label"] for row in rows)
+    entries = [Entry(*values) for values in zip(clips, labels, groups, folds, split, strict=True)]
     if any(groups + folds + split):
         return entries
     # Stretches of one video are too alike to be tested against each other.
@@ -245,11 +255,9 @@ def _read_manifest(path: Path, finder: VideoFinder) -> list[Entry]:
     return with_ucf_groups(entries)
 
 
-def _manifest_entry(row: Row, finder: VideoFinder) -> Entry:
+def _manifest_clip(row: Row, finder: VideoFinder) -> Clip:
     if not row["path"]:
         raise row.error("names no video")
-    if not row["label"]:
-        raise row.error("has no label (a table of scored recordings needs --task detect)")
     start, end = (row.seconds(name) if row[name] else None for name in ("start", "end"))
     if end is not None and end <= (start or 0):
         raise row.error(f"the end ({row['end']}) is not after the start ({row['start'] or 0})")
@@ -257,6 +265,6 @@ def _manifest_entry(row: Row, finder: VideoFinder) -> Entry:
     boxes = finder.as_written(row["boxes"]) if row["boxes"] else None
     try:
         video = finder.find(row["path"]) or finder.as_written(row["path"])
-        return Entry(Clip(video, start, end, boxes, fps), row["label"])
+        return Clip(video, start, end, boxes, fps)
     except InputError as error:
         raise row.error(str(error)) from error

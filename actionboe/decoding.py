@@ -24,6 +24,17 @@ _CLOCK_JUMP = 10.0  # seconds; a longer gap in a broadcast stream is a reset of 
 _SEEK_FROM = 5.0  # seconds; nearer starts are quicker to decode to
 
 
+def _orientation(frame: Any) -> tuple[bool, tuple[int, ...]]:
+    """Whether to swap a picture's axes for display, and which of them to reverse after that."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    # A stored pixel (x, y) is shown at (a x + c y, b x + d y).
+    a, b, c, d = (1, 0, 0, 1) if matrix is None else np.frombuffer(matrix, np.int32)[[0, 1, 3, 4]]
+    transposed = bool(abs(b) > abs(a))
+    return transposed, tuple(
+        axis for axis, sign in enumerate((b, c) if transposed else (d, a)) if sign < 0
+    )
+
+
 class FileSource(Source):
     """A video file. Rotation and pixel aspect are applied, and a cut file is an error."""
 
@@ -54,7 +65,7 @@ class FileSource(Source):
         container = self._container
         cover = av.stream.Disposition.attached_pic
         films = [stream for stream in container.streams.video if not stream.disposition & cover]
-        if not films:
+        if not films or container.format.name == "tty":  # FFmpeg would render a text file
             raise VideoError(f"{self.name}: has no video stream")
         self._stream = stream = films[0]
         decoder = stream.codec_context
@@ -75,10 +86,12 @@ class FileSource(Source):
         self._origin = (first.pts or 0) * self._tick
         if "avi" not in self._formats and container.start_time is not None:
             self._origin = min(self._origin, container.start_time / av.time_base)
-        self._turns = round(first.rotation / 90) % 4
+        if first.pts is None and stream.guessed_rate:  # a bare stream has no container to ask
+            self._fps = float(stream.guessed_rate)
+        self._transposed, self._flips = _orientation(first)
         size = first.height, max(round(first.width * float(stream.sample_aspect_ratio or 1)), 1)
         self._check_size(*size)
-        height, width = size[::-1] if self._turns % 2 else size
+        height, width = size[::-1] if self._transposed else size
         duration = container.duration and container.duration / av.time_base
         if stream.duration:
             duration = (stream.duration + (stream.start_time or 0)) * self._tick
@@ -88,8 +101,8 @@ class FileSource(Source):
     def _decode(self, from_start: bool = True) -> Iterator[Any]:
         stream, decoder = self._stream, self._stream.codec_context
         packets, decoded, last_slot, latest = 0, False, 0, 0.0
-        # Matroska only states the length of its longest stream, so all of them are followed.
-        follows_all = "matroska" in self._formats
+        # These only state the length of their longest stream, so all of them are followed.
+        follows_all = not {"matroska", "flv", "mxf"}.isdisjoint(self._formats)
         try:
             for packet in self._container.demux(*([] if follows_all else [stream])):
                 if follows_all:
@@ -117,18 +130,19 @@ class FileSource(Source):
     def _check_whole(self, packets: int | None, last_slot: int, latest: float) -> None:
         """Compare what was read with the header's promise: FFmpeg ends a cut file silently."""
         stream, duration = self._stream, self._container.duration
+        # The index, unlike the frame count, leaves out empty slots and what an edit list hides.
+        entries = stream.index_entries
+        is_short = packets is not None and packets < len(entries) - 1
         if "mov" in self._formats:
-            # The index, unlike the frame count, leaves out what an edit list hides.
-            entries = stream.index_entries
             last = entries[len(entries) - 1] if len(entries) else None
             is_cut = last is not None and last.pos + last.size > self._path.stat().st_size
-            is_cut = is_cut or (packets is not None and packets < len(entries) - 1)
+            is_cut = is_cut or is_short
         elif "avi" in self._formats:
             # Empty slots count as frames, so a shortfall also needs the file to be the wrong size.
             with self._path.open("rb") as file:
                 declared = int.from_bytes(file.read(8)[4:], "little") + 8
             is_finished = 8 < declared < 2**32 - 1
-            is_cut = (
+            is_cut = is_short or (
                 is_finished
                 and last_slot + 1 < stream.frames
                 and declared != self._path.stat().st_size
@@ -165,9 +179,10 @@ class FileSource(Source):
         if seconds < _SEEK_FROM or not is_indexed:
             return chain([self._first], self._frames)
         try:
-            # A second's margin, since frames just after a key frame may need the one before.
+            # With a margin, since frames just before a key frame may be stored after it.
+            margin = _REORDERING / self._fps
             self._container.seek(
-                int((seconds - 1 + self._origin) / self._tick), stream=self._stream
+                int((max(seconds - margin, 0) + self._origin) / self._tick), stream=self._stream
             )
         except av.FFmpegError as error:
             raise self._broken(f"cannot reach {seconds:.2f} s ({error.strerror})") from error
@@ -196,16 +211,22 @@ class FileSource(Source):
         plane = frame.planes[0]
         luma = np.frombuffer(plane, np.uint8).reshape(frame.height, plane.line_size)
         studio_range = layout not in _FULL_RANGE_LUMA and frame.color_range != ColorRange.JPEG
-        stored = np.empty(np.rot90(out, -self._turns).shape, np.uint8) if self._turns else out
+        is_upright = not (self._transposed or self._flips)
+        stored = (
+            out if is_upright else np.empty((out.T if self._transposed else out).shape, np.uint8)
+        )
         self._resize(luma, (frame.height, frame.width), stored, studio_range)
-        if self._turns:
-            out[:] = np.rot90(stored, self._turns)
+        if not is_upright:
+            out[:] = self._upright(stored)
+
+    def _upright(self, stored: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        return np.flip(stored.swapaxes(0, 1) if self._transposed else stored, self._flips)
 
     def colour(self, picture: Picture, height: int, width: int) -> NDArray[np.uint8]:
-        if self._turns % 2:
+        if self._transposed:
             height, width = width, height
         frame = self._convert(picture.content, "rgb24", height=height, width=width)
-        return np.ascontiguousarray(np.rot90(frame.to_ndarray(), self._turns))
+        return np.ascontiguousarray(self._upright(frame.to_ndarray()))
 
     def _convert(self, frame: Any, layout: str, **size: int) -> Any:
         try:

@@ -12,6 +12,7 @@ from .extraction import Extractor, Needs
 from .features import Features
 from .filters import Floats, Indices
 from .flow import BEFORE, U, V, advance, camera_flow, change_along, gradient, pyramid
+from .pretrained import model_files
 from .simd import (
     LANES,
     aligned_zeros,
@@ -70,7 +71,13 @@ class DenseFeatures(Extractor):
     def needs(self) -> Needs:
         check_number("blocks_per_second", self.blocks_per_second, 1, 10_000, whole=True)
         colour = None if self.backbone is None else picture_needs(self.backbone, self.fps)
-        return Needs(context=6 + _HOLD, period=2 * _SLABS, colour=colour)
+        return Needs(
+            context=6 + _HOLD,
+            period=2 * _SLABS,
+            colour=colour,
+            motion=True,
+            files=model_files(self.backbone),
+        )
 
     def describe(self, block: Block) -> Features:
         sums, motion = cell_histograms(block.frames, _paces(block))

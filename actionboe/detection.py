@@ -226,8 +226,8 @@ def scan(scanner: Scanner, video: Any) -> Detection:
     else:
         with open_video(clip) as source:
             expected = expected_seconds(source, clip)
-        watch = None if scanner.knows_background else MotionWatch(scanner.extractor)
-        blocks = (watch or scanner.extractor).stream(clip)
+        watch = None if scanner.knows_background else MotionWatch(scanner.extractor.fps)
+        blocks = scanner.extractor.stream(clip, watch=watch)
     origin, seconds, failure, scored = origin_of(clip), 0.0, None, []
 
     def until_broken() -> Iterator[Features]:

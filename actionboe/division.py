@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .errors import InputError, check_choice
+from .labels import check_labels
 from .summaries import counted
 from .tables import Row
 
@@ -76,14 +77,9 @@ def check_division(source: object, n: int, groups: Any, folds: Any, split: Any) 
 
 def as_texts(name: str, values: Any, n: int) -> NDArray[np.str_]:
     """Check that there are `n` values, none missing, and return them as text."""
-    array = np.asarray(values, dtype=object)
-    if array.shape != (n,):
-        raise InputError(f"need {n} {name}, one for each clip; got shape {array.shape}")
-    for i, value in enumerate(array):
-        if value is None or value == "" or value != value:
-            raise InputError(f"{name}: the value at index {i} is missing")
+    check_labels(values, n, name)
     # A folder's name may hold bytes that are not text, and those could not be drawn.
-    texts = (str(value).encode(errors="backslashreplace").decode() for value in array)
+    texts = (str(value).encode(errors="backslashreplace").decode() for value in values)
     return np.array([unicodedata.normalize("NFC", text) for text in texts], dtype=str)
 
 

@@ -2,7 +2,7 @@
 
 import json
 import platform
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 from . import __version__
 from .annotations import Annotations
 from .chains import take
-from .clips import Clip
+from .clips import Clip, clip_name
 from .datasets import Dataset, load_dataset
 from .errors import InputError
 from .experiment import Experiment, FoldResult
 from .extraction import RUNTIME_PARAMETERS, as_clips
 from .folds import Split, choose_splits
-from .labels import check_classes, check_labels, label_choices
+from .labels import check_classes, check_labels
 from .method import as_method
 from .metrics import accuracy_interval, mean_class_accuracy
 from .parallel import workers
@@ -216,7 +216,7 @@ class Protocol:
         if len(kept) == 0:
             raise InputError("no test clip can be read")
         tested, numbers, chosen = tested[kept], numbers[kept], chosen[kept]
-        choices = [*label_choices(experiment.classes)[:-1].tolist(), None]
+        choices = [*experiment.classes.tolist(), None]
         times: Counter[str] = Counter()
         for fold in folds:
             times.update(fold.seconds)
@@ -227,10 +227,10 @@ class Protocol:
             ),
             "stage_times": dict(times),
             "classes": choices[:-1],
-            "skipped": [self._name(i) for i in np.flatnonzero(~experiment.readable)],
+            "skipped": [clip_name(self.clips, i) for i in np.flatnonzero(~experiment.readable)],
             "predictions": [
                 {
-                    "path": self._name(i),
+                    "path": clip_name(self.clips, i),
                     "label": choices[experiment.y[i]],
                     "predicted": choices[choice],
                     "group": None if self.groups is None else self.groups[i].item(),
@@ -240,20 +240,24 @@ class Protocol:
             ],
         }
 
-    def _name(self, i: Any) -> str:
-        return str(self.clips[i]) if isinstance(self.clips[i], Clip) else f"clip {i}"
-
 
 def check_apart(clips: list[Any], groups: Any, splits: list[Split]) -> None:
     """Refuse splits that would test on a clip or a group that was trained on."""
-    places = [
-        (clip.path.resolve(), clip.start, clip.end) if isinstance(clip, Clip) else i
-        for i, clip in enumerate(clips)
+    # Within one list an object may well repeat, such as one blank array for many still clips.
+    objects = map(id, clips) if len(splits) == 1 else range(len(clips))
+    sources = [
+        c.path.resolve() if isinstance(c, Clip) else o for c, o in zip(clips, objects, strict=True)
     ]
+    spans = [(getattr(c, "start", None) or 0, getattr(c, "end", None) or np.inf) for c in clips]
     for train, test in splits:
-        seen = {places[i] for i in train}
-        if repeated := [clips[i] for i in test if places[i] in seen]:
-            raise InputError(f"{repeated[0]}: is in both the training and the test clips")
+        trained = defaultdict(list)
+        for i in train:
+            trained[sources[i]].append(spans[i])
+        for i in test:
+            if any(start < spans[i][1] and spans[i][0] < end for start, end in trained[sources[i]]):
+                raise InputError(
+                    f"{clip_name(clips, i)}: is in both the training and the test clips"
+                )
         if groups is not None and len(both := np.intersect1d(groups[train], groups[test])):
             raise InputError(
                 f"group {both[0].item()!r} is in both the training and the test clips. "

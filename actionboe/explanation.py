@@ -1,6 +1,6 @@
 """Why a clip got its label: a heat map of the places that voted for it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 from scipy.special import logsumexp
 
-from .clips import Video
+from .clips import DEFAULT_FPS, Clip, Video
 from .errors import InputError, check_choice
 from .features import AnyFeatures, Features
 from .filters import Floats
 from .kmeans import k_means
 from .storage import StrPath
-from .video import read_video
+from .video import as_clip, read_video
 
 _PLACES = 48
 _SPREAD = (0.12, 0.04)  # of a vote when drawn: seconds, and share of the picture's height
@@ -127,7 +127,10 @@ def explain(model: Any, clip: Any, label: Any = None) -> Explanation:
     votes = ((odds[0] - odds[1:]) / np.bincount(places))[places]
     if isinstance(clip, AnyFeatures):
         return Explanation(label, features, votes, None)
-    clip = Video(clip) if isinstance(clip, np.ndarray) else clip
+    # Frames without a rate of their own are resampled from the usual one, as in extraction.
+    clip = as_clip(clip)
+    clip = replace(clip, fps=clip.fps or DEFAULT_FPS) if isinstance(clip, Clip) else clip
+    clip = clip if isinstance(clip, Clip | Video) else Video(clip)
     return Explanation(
         label, features, votes, read_video(clip, height=features.shape[1], fps=features.fps)
     )

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from .cache import FeatureCache, as_cache, clip_identity, digest
+from .changes import anything_moves
 from .clips import Clip, Video
 from .errors import InputError, UnreadableClipsError, VideoError, check_number
 from .features import AnyFeatures, Features, StoredFeatures, concatenate
@@ -38,12 +39,18 @@ class Needs:
         The height of RGB pictures to supply, and the number of frames between them.
     boxes : bool
         Whether to read the clip's boxes.
+    motion : bool
+        Whether a clip in which nothing moves has no features, whatever its noise gives rise to.
+    files : tuple
+        What identifies any other files that the features depend on, for the cache.
     """
 
     context: int = 0
     period: int = 1
     colour: tuple[int, int] | None = None
     boxes: bool = False
+    motion: bool = False
+    files: tuple[Any, ...] = ()
 
 
 class Extractor(Transformer):
@@ -92,11 +99,18 @@ class Extractor(Transformer):
         tags.requires_fit = False
         return tags
 
-    def stream(self, clip: Any, *, max_seconds: float = np.inf) -> Iterator[Features]:
+    def stream(
+        self,
+        clip: Any,
+        *,
+        max_seconds: float = np.inf,
+        watch: Callable[[Block], None] | None = None,
+    ) -> Iterator[Features]:
         """Yield a clip's features block by block, in memory that does not grow with its length.
 
         Times count from the clip's start, and each part's shape is that of the clip so far. If
-        the file breaks, what was found comes out before the `VideoError`.
+        the file breaks, what was found comes out before the `VideoError`. `watch` is shown each
+        block in turn.
         """
         clip, needs = as_clip(clip), self.fit().needs()
         length, context = (
@@ -107,17 +121,19 @@ class Extractor(Transformer):
 
             def blocks() -> Iterator[Block]:
                 try:
-                    check_length(expected_seconds(source, clip))
+                    check_duration(expected_seconds(source, clip))
                     for block in read_blocks(
                         source, clip, height=self.height, fps=self.fps, length=length,
                         context=context, colour=needs.colour, boxes=needs.boxes,
                     ):  # fmt: skip
-                        check_length(block.first / self.fps)
+                        check_duration(block.first / self.fps)
+                        if watch is not None:
+                            watch(block)
                         yield block
                 except VideoError as error:
                     failures.append(error)
 
-            def check_length(seconds: float) -> None:
+            def check_duration(seconds: float) -> None:
                 if seconds > max_seconds:
                     raise VideoError(
                         f"{source.name}: is longer than the limit of {max_seconds:,.0f} s for one "
@@ -137,7 +153,14 @@ class Extractor(Transformer):
             return self._fetch(as_clip(clip), as_cache(self.cache))[0]
 
     def _compute(self, clip: Any) -> Features:
-        return concatenate(list(self.stream(clip, max_seconds=MAX_CLIP_SECONDS)))
+        is_kept = not self.needs().motion
+
+        def watch(block: Block) -> None:
+            nonlocal is_kept
+            is_kept = is_kept or anything_moves(block.frames)
+
+        features = concatenate(list(self.stream(clip, max_seconds=MAX_CLIP_SECONDS, watch=watch)))
+        return features if is_kept else features.take([])
 
     def signature(self) -> Any:
         """Everything that the features depend on apart from the clip; None if that is unknown."""
@@ -146,13 +169,17 @@ class Extractor(Transformer):
         if not all(type(part).__module__.startswith(f"{__package__}.") for part in parts.values()):
             return None
         ignored = {*RUNTIME_PARAMETERS, *parts}
-        return self.version, [
-            (
-                type(part).__name__,
-                {k: v for k, v in part.get_params(False).items() if k not in ignored},
-            )
-            for part in parts.values()
-        ]
+        return (
+            self.version,
+            self.needs().files,
+            [
+                (
+                    type(part).__name__,
+                    {k: v for k, v in part.get_params(False).items() if k not in ignored},
+                )
+                for part in parts.values()
+            ],
+        )
 
     def _fetch(self, clip: Any, cache: FeatureCache | None) -> tuple[Features, bool]:
         """Return a clip's features, and whether the cache now holds them."""
@@ -217,7 +244,8 @@ def _attempt(extractor: Extractor, cache: Any, is_remote: bool, clip: Any) -> tu
     try:
         features, is_cached = extractor._fetch(clip, cache)
     except InputError as error:
-        return error.with_traceback(None), None
+        is_named = isinstance(error, VideoError) or not isinstance(clip, Clip)
+        return InputError(str(error) if is_named else f"{clip}: {error}"), None
     if not is_cached:
         return features, None
     stored = StoredFeatures(partial(_reload, extractor, clip, cache), len(features))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .annotations import Annotations
 from .boxes import read_boxes
-from .clips import Clip
+from .clips import clip_name
 from .datasets import Dataset, load_dataset
 from .errors import InputError
 from .parallel import map_threads, workers
@@ -111,7 +111,7 @@ def check_dataset(
     )
     duplicates = []
     for copies in _sets_of_copies(surveys):
-        names = name_some(_name(clips, i) for i in copies)
+        names = name_some(clip_name(clips, i) for i in copies)
         if len({labels[i] for i in copies}) > 1:
             problems.append(f"Duplicates with different labels: {names}")
         elif len({parts[i] for i in copies}) > 1:
@@ -123,16 +123,9 @@ def check_dataset(
     if still := [
         i for i, survey in surveys.items() if not np.ptp(survey.fingerprint, axis=0).any()
     ]:
-        notes.append(f"nothing moves in {name_some(_name(clips, i) for i in still)}")
+        notes.append(f"nothing moves in {name_some(clip_name(clips, i) for i in still)}")
     summary = [data.summary(), *_describe_footage(list(surveys.values()))]
     return CheckReport(summary, data.class_table(), unreadable, duplicates, problems, notes)
-
-
-def _name(clips: list[Any], i: int) -> str:
-    clip = clips[i]
-    if not isinstance(clip, Clip):
-        return f"clip {i}"
-    return f"{clip} from {clip.start:g} s" if clip.start else str(clip)
 
 
 def _survey(clip: Any) -> _Survey | str | None:

@@ -57,7 +57,7 @@ class InterestPoints(Extractor):
         context, period = max(detector.reach() + 1, descriptor.reach()), round(self.fps)
         if self.body is not None:  # centring looks at the points of whole seconds either side
             context += math.ceil(bodies.CENTRING_SECONDS) * period
-        return Needs(context, period=period, boxes=self.body in ("auto", "boxes"))
+        return Needs(context, period=period, boxes=self.body in ("auto", "boxes"), motion=True)
 
     def describe(self, block: Block) -> Features:
         points, responses = self.part("detector").detect(block.frames)

@@ -10,15 +10,19 @@ from .errors import InputError
 
 def check_labels(values: Any, count: int, name: str = "labels") -> NDArray[Any]:
     """Return one label or group for each of `count` clips, as an array of text or numbers."""
-    array = np.asarray(values)
-    if array.dtype == object:
-        array = np.asarray(array.tolist())
+    array = np.asarray(values, object)
     if array.shape != (count,):
         raise InputError(f"need {count} {name}, one for each clip; got shape {array.shape}")
-    is_blank = array.dtype.kind == "U" and (array == "").any()
-    if array.dtype == object or is_blank or (array != array).any():
-        raise InputError(f"some {name} are missing")
-    return array
+    for i, value in enumerate(array):
+        is_itself = value == value  # false for NaN, and neither true nor false for pandas' NA
+        if (
+            value is None
+            or not isinstance(is_itself, bool | np.bool_)
+            or not is_itself
+            or value == ""
+        ):
+            raise InputError(f"{name}: the value at index {i} is missing")
+    return np.asarray(array.tolist())
 
 
 def check_classes(labels: NDArray[Any]) -> NDArray[Any]:

@@ -124,8 +124,7 @@ class LGSR(WindowClassifier):
         5-fold cross-validation on at most 200 training clips, keeping groups whole.
     criterion : {"max_wire", "min_re"}, default="max_wire"
         Choose the class with the largest ``|A_k| / |S - A_k D_k|``, or the least
-        ``|S - A_k D_k|``. The score is the class's share of the first, or one less the second
-        over ``|S|``.
+        ``|S - A_k D_k|``. Both are scaled to scores between 0 and 1.
     class_atoms : int, default=600
         Atoms for each class. One with no more windows than that keeps the windows.
     max_class_windows : int, default=3000
@@ -213,7 +212,8 @@ class LGSR(WindowClassifier):
                     is_wire = self.criterion == "max_wire"
                     row[known[k]] = np.linalg.norm(code) / error if is_wire else 1 - error
                 if self.criterion == "max_wire" and row.any():
-                    row /= row.sum()
+                    # A plain share would be 1 whenever one class is in use, however poor its fit.
+                    row /= row.sum() + np.sqrt(len(windows))
             return scores
 
         return np.reshape(map_threads(score, clips), (len(clips), len(sparsities), len(atoms)))

@@ -111,6 +111,11 @@ class Method(Classifier):
         if self.backbone is not None:
             extractor = extractor if hasattr(extractor, "backbone") else BackboneFeatures()
             given["backbone"] = self.backbone
+        for name, value in given.items():
+            if getattr(extractor, name) not in (value, getattr(type(extractor), name)):
+                raise InputError(f"{name} is set both on the method and on its extractor")
+        # Spelling out the named parts keeps a saved model the same if their defaults change.
+        given |= {name: extractor.part(name) for name in extractor.named_parts}
         return self._running(extractor.set_params(**given))
 
     def _running(self, extractor: Extractor) -> Extractor:
@@ -215,7 +220,8 @@ class Method(Classifier):
         """Return each clip's label and the probability that it is right; NaN with no label."""
         chosen, probabilities = self._judge(X)
         scores = np.where(chosen < 0, np.nan, probabilities[np.arange(len(chosen)), chosen])
-        return label_choices(self.classes_)[chosen], scores
+        choices = label_choices(self.classes_) if (chosen < 0).any() else self.classes_
+        return choices[chosen], scores
 
     def predict_proba(self, X: Iterable[Any]) -> NDArray[np.float64]:
         """Return each clip's probability for each of ``classes_``; even ones with no label."""
@@ -249,10 +255,24 @@ class Composed(Method):
     Parameters
     ----------
     steps : list of (name, estimator)
-        From `Features` to a classifier, as in a Pipeline.
+        From `Features` to a classifier, as in a Pipeline. Parameters nest: ``words__n_words``.
     """
 
     steps: Any = field(default=(), kw_only=False)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        parameters = super().get_params(deep)
+        for name, stage in self.learned_stages() if deep and self.steps else ():
+            parameters |= {f"{name}__{key}": value for key, value in stage.get_params().items()}
+        return parameters
+
+    def set_params(self, **parameters: Any) -> Self:
+        steps = dict(parameters.get("steps", self.steps))
+        for name in list(parameters):
+            step, _, key = name.partition("__")
+            if key and step in steps:
+                steps[step].set_params(**{key: parameters.pop(name)})
+        return super().set_params(**parameters)
 
     def learned_stages(self) -> Chain:
         stages = [(name, stage) for name, stage in self.steps if stage not in (None, "passthrough")]

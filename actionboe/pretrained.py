@@ -4,6 +4,7 @@ import inspect
 import threading
 from functools import lru_cache
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,15 +31,22 @@ def check_backbone(name: Any) -> None:
         )
 
 
+def model_files(name: str | None) -> tuple[Any, ...]:
+    """Identify the files of a model that is given as a folder, since those may be replaced."""
+    folder = Path(name or "").resolve()
+    files = sorted(folder.glob("*.*")) if name and folder.is_dir() else []
+    return tuple((str(file), file.stat().st_size, file.stat().st_ctime_ns) for file in files)
+
+
 def image_model(name: str) -> "ImageModel":
     """Load a model by its name on huggingface.co or its folder, once."""
     check_backbone(name)
     with _loading:
-        return _load(name)
+        return _load(name, model_files(name))
 
 
 @lru_cache(maxsize=2)
-def _load(name: str) -> "ImageModel":
+def _load(name: str, files: Any) -> "ImageModel":
     return ImageModel(name)
 
 

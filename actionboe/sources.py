@@ -1,5 +1,6 @@
 """Where pictures come from: what all sources share, and arrays, frame folders and GIFs."""
 
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ from .errors import VideoError
 from .resize import Resizer
 
 MAX_PIXELS = 8192 * 4608
+_IMAGE_ERRORS = (OSError, EOFError, IndexError, SyntaxError, TypeError, struct.error)  # Pillow's
 
 
 @dataclass(frozen=True)
@@ -129,35 +131,45 @@ class FolderSource(_Indexed):
         try:
             with iio.imopen(picture.content.absolute(), "r", plugin="pillow") as image:
                 self._check_size(*image.properties(index=0).shape[:2])
-                return image.read(index=0, rotate=True)  # type: ignore[call-arg]
-        except (OSError, SyntaxError) as error:  # Pillow raises the latter for broken PNGs
+                return _read_image(image, 0)
+        except _IMAGE_ERRORS as error:
             cause = error.__cause__ or error
             raise VideoError(f"{picture.content}: not a readable image ({cause})") from error
 
 
-class GifSource(Source):
-    """An animated GIF."""
+class StackSource(Source):
+    """An image file with many frames: a GIF, or a TIFF, which has no rate of its own."""
 
-    def __init__(self, path: Path) -> None:
-        self.name, self._path = str(path), path
+    def __init__(self, path: Path, fps: float | None = None) -> None:
+        self.name, self._path, self._fps = str(path), path, fps or DEFAULT_FPS
         pixels, delay = next(self._frames())
         self.info = VideoInfo(pixels.shape[0], pixels.shape[1], 1 / delay, None)
 
-    def _frames(self) -> Iterator[tuple[NDArray[np.uint8], float]]:
+    def _frames(self) -> Iterator[tuple[NDArray[Any], float]]:
         import imageio.v3 as iio
 
+        is_gif = self._path.suffix.lower() == ".gif"
         try:
-            with iio.imopen(self._path.absolute(), "r", plugin="pillow") as gif:
-                self._check_size(*gif.properties(index=0).shape[:2])
-                for i, pixels in enumerate(gif.iter(mode="RGB")):  # type: ignore[call-arg]
-                    milliseconds = gif.metadata(index=i).get("duration", 0)
+            with iio.imopen(self._path.absolute(), "r", plugin="pillow") as stack:
+                self._check_size(*stack.properties(index=0).shape[:2])
+                for i in range(stack.properties(index=...).n_images or 1):  # type: ignore[arg-type]
+                    pixels = _read_image(stack, i)
+                    milliseconds = stack.metadata(index=i).get("duration", 0)
                     # Browsers show frames of 10 ms or less for 100 ms.
-                    yield pixels, milliseconds / 1000 if milliseconds > 10 else 0.1
-        except (OSError, EOFError, IndexError, SyntaxError) as error:
+                    delay = milliseconds / 1000 if milliseconds > 10 else 0.1
+                    yield pixels, delay if is_gif else 1 / self._fps
+        except _IMAGE_ERRORS as error:
             cause = error.__cause__ or error
-            raise VideoError(f"{self.name}: not a readable GIF ({cause})") from error
+            raise VideoError(f"{self.name}: not a readable image ({cause})") from error
 
     def pictures(self, skip_to: float = 0.0) -> Iterator[Picture]:
         for i, (pixels, delay) in enumerate(self._frames()):
             time, self.end = self.end, self.end + delay
             yield Picture(i, time, pixels)
+
+
+def _read_image(image: Any, index: int) -> NDArray[Any]:
+    """Read a frame upright, as grey or RGB."""
+    mode = image.metadata(index=index)["mode"]
+    pixels = image.read(index=index, rotate=True, mode="RGB" if mode in ("CMYK", "P") else None)
+    return pixels.astype(np.uint16) if mode == "I" else pixels  # Pillow widens 16-bit grey

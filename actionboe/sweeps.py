@@ -187,6 +187,8 @@ def sweep(
         As in `evaluate`.
     """
     base, cells = as_method(estimator), _cells(grid)
+    if seeds is not None and (np.ndim(seeds) != 1 or len(seeds) == 0 or "random_state" in grid):
+        raise InputError(f"seeds must be a list of numbers, and not also in the grid; got {seeds}")
     runs = [(cell, seed) for seed in ([None] if seeds is None else seeds) for cell in cells]
     methods = [_configured(estimator, cell, seed) for cell, seed in runs]
     protocol = Protocol.of(data, test, n_folds, base.random_state)

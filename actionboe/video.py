@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from .clips import MAX_FPS, Clip, Video
 from .errors import VideoError, check_number
 from .parallel import check_cancelled
-from .sources import ArraySource, FolderSource, GifSource, Picture, Source, VideoInfo
+from .sources import ArraySource, FolderSource, Picture, Source, StackSource, VideoInfo
 
 MAX_VIDEO_BYTES = 4 * 2**30
 MAX_WORKING_HEIGHT = 2160
@@ -40,8 +40,8 @@ def open_video(clip: Any, fps: float | None = None) -> Iterator[Source]:
             source = FolderSource(clip.path, clip.fps or fps)
         elif not clip.path.is_file():
             raise VideoError(f"{clip}: no such file")
-        elif clip.path.suffix.lower() == ".gif":
-            source = GifSource(clip.path)
+        elif clip.path.suffix.lower() in (".gif", ".tif", ".tiff"):
+            source = StackSource(clip.path, clip.fps or fps)
         else:
             from .decoding import FileSource
 
@@ -270,3 +270,7 @@ def read_blocks(
         done += length
     if failure is not None:
         raise failure
+    if known_boxes and shown and clip.end is None and min(known_boxes) > shown[-1][0]:
+        raise VideoError(
+            f"{clip.boxes}: every box lies past frame {shown[-1][0]}, the video's last"
+        )

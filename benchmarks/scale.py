@@ -1,7 +1,7 @@
 """Each method on a set shaped like UCF50, and on a tenth of it: 6,681 clips, 50 classes, 25 groups.
 
 The clips are altered copies of ucf9's, so they measure cost and say nothing of accuracy. This
-takes about half an hour on two cores, and 25 GB of disk.
+takes most of an hour, and 25 GB of disk.
 """
 
 import json
@@ -16,7 +16,7 @@ import numpy as np
 
 import actionboe as ab
 from actionboe.cli import METHODS
-from actionboe.parallel import map_threads, n_workers
+from actionboe.parallel import map_threads
 from actionboe.tables import write_table
 from timing import Row, command
 
@@ -25,7 +25,7 @@ N_CLIPS, N_CLASSES, N_GROUPS, N_FRAMES = 6681, 50, 25, 175
 
 def write_copies(source: ab.Clip, paths: list[Path], seed: int) -> None:
     """Play a clip forwards and back from another frame each time, shifted and perhaps mirrored."""
-    rng, frames = np.random.default_rng(seed), ab.read_video(source).frames
+    rng, frames = np.random.default_rng(seed), ab.read_video(source).frames[..., :320]
     frames = np.concatenate([frames, frames[::-1]])
     for path in paths:
         planes, (y, x) = np.full((360, 320), 128, np.uint8), rng.integers(12, size=2)
@@ -71,7 +71,7 @@ def measure(method: str, size: int, manifest: Path) -> Row:
     with TemporaryDirectory() as name:
         report = Path(name, "result.json")
         seconds, peak, _ = command(
-            "evaluate", manifest, "--method", method, "--cache", name, "--json", report
+            "evaluate", manifest, "--method", method, "--cache", name, "--json", report, "--jobs", 1
         )
         times, cached = (
             json.loads(report.read_text())["stage_times"],
@@ -86,7 +86,7 @@ def measure(method: str, size: int, manifest: Path) -> Row:
     )
     return Row(
         f"`evaluate --method {method}`, one fold",
-        f"{size:,} clips of 7 s, {n_workers()} threads",
+        f"{size:,} clips of 7 s, one thread",
         seconds,
         note=note,
     )

@@ -26,6 +26,6 @@ def demo(tmp_path_factory):
     """Twelve files: three actions by each of four people, person by person."""
     import actionboe as ab
 
-    actions = ("jump", "walk left", "wave")
+    actions = ("bend", "jump", "walk left")
     data = ab.demo_dataset(tmp_path_factory.mktemp("demo"), n_people=4, actions=actions)
     return data.subset(data.groups.argsort(kind="stable"))

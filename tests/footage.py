@@ -21,17 +21,19 @@ def write_lines(path, *lines):
     return path
 
 
-def write_frames(path, frames, milliseconds=None, fps=10, codec="mpeg4"):
+def write_frames(path, frames, milliseconds=None, fps=10, codec="mpeg4", turn=None, **coarse):
     """Save grey frames in the container that the suffix names, evenly spaced by default."""
     path.parent.mkdir(parents=True, exist_ok=True)
     options = {"movflags": "faststart"} if path.suffix == ".mp4" else {}
     with av.open(str(path), "w", options=options) as container:
         height, width = frames[0].shape
         tick = Fraction(1, 1000 if milliseconds else fps)
-        quality = {"qmax": "3" if codec == "mpeg4" else "20", "g": "30"}
+        quality = {"qmax": "3" if codec == "mpeg4" else "20", "g": "30"} | coarse
         stream = container.add_stream(
             codec, fps, quality, width=width, height=height, time_base=tick
         )
+        if turn:
+            stream.set_display_rotation(turn[0], hflip=turn[1])
         for i, picture in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(np.dstack([picture] * 3), "rgb24")
             frame.pts, frame.time_base = milliseconds[i] if milliseconds else i, tick

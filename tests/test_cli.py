@@ -151,3 +151,10 @@ def test_check_and_cache(run, folder, model, demo, tmp_path):
 def test_bad_input_ends_in_one_clear_line(run, folder, arguments, message):
     out, err = run(*(word.format(data=folder) for word in arguments.split()), status=1)
     assert out == "" and err.count("error") == 1 and message in err.splitlines()[-1]
+
+
+def test_predict_takes_stretches_without_labels(run, model, demo, tmp_path):
+    (tmp_path / "new.csv").write_text(f"path,start,end\n{demo.clips[0]},0,1.5\n{demo.clips[1]},,\n")
+    rows = table(run("predict", model, tmp_path / "new.csv").out)
+    assert [row["path"] for row in rows] == [f"{demo.clips[0]}#t=0,1.5", str(demo.clips[1])]
+    assert [row["label"] for row in rows] == demo.labels[:2].tolist()

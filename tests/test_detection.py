@@ -171,7 +171,7 @@ def test_a_model_of_trimmed_clips_scans_and_is_silent_where_nothing_moves():
     assert [b.label for b in bouts] == list(ACTIONS)
     np.testing.assert_allclose([(b.start, b.end) for b in bouts], [(0, 3), (9, 12)], atol=0.45)
     noisy = jump[0] + np.random.default_rng(0).normal(0, 8, (100, 120, 160))
-    assert len(model.fitted_extractor().extract(noisy)) > 0
+    assert any(map(len, model.fitted_extractor().stream(noisy)))
     assert ab.detect(model, noisy).bouts == ab.detect(model, jump[:1]).bouts == []
 
 
@@ -288,7 +288,7 @@ def test_a_file_that_breaks_gives_what_was_found(found, folder, tmp_path, capsys
 def test_an_interrupt_keeps_what_was_found(found, folder, tmp_path, capsys, monkeypatch):
     stream = ab.DenseFeatures.stream
 
-    def interrupted(self, clip):
+    def interrupted(self, clip, watch):
         yield from stream(self, replace(clip, end=20))
         raise KeyboardInterrupt
 

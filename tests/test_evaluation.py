@@ -57,7 +57,7 @@ def test_a_second_set_may_not_share_a_group_or_a_file():
     train, test = DATA.subset(slice(12)), DATA.subset(slice(12, None))
     assert len(ab.evaluate(SMALL, train, test=test).predictions) == 6
     with pytest.raises(ab.InputError, match="'person 3' is in both"):
-        ab.evaluate(SMALL, train, test=DATA.subset(slice(10, None)))
+        ab.evaluate(SMALL, train, test=toy_features().subset(slice(10, None)))
     files = ab.Dataset(["a.mp4", "b.mp4"], ["a", "b"])
     with pytest.raises(ab.InputError, match=r"a\.mp4: is in both"):
         ab.evaluate(SMALL, files, test=files)
@@ -93,3 +93,12 @@ def test_errors_that_come_in_groups_widen_the_interval():
     predictions = np.where(groups < 3, -1, truth)
     by_group, by_clip = (accuracy_interval(truth, predictions, g) for g in (groups, None))
     assert by_group[0] < 0.5 < 0.6 < by_clip[0] < 0.7 < by_clip[1] < by_group[1]
+
+
+def test_the_same_footage_under_another_guise_is_refused():
+    train = ab.Dataset([ab.Clip("a.mp4", 0, 2), ab.Clip("a.mp4", 4, 6)], ["a", "b"])
+    with pytest.raises(ab.InputError, match=r"a\.mp4#t=1\.5,3: is in both"):
+        ab.evaluate(SMALL, train, test=ab.Dataset([ab.Clip("a.mp4", 1.5, 3)], ["a"]))
+    in_memory = ab.Dataset(DATA.clips, DATA.labels)
+    with pytest.raises(ab.InputError, match="is in both"):
+        ab.evaluate(SMALL, in_memory, test=in_memory)

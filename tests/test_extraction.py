@@ -145,3 +145,9 @@ def test_sampling_is_even_and_uses_its_whole_allowance():
 def test_malformed_features_are_refused(arguments):
     with pytest.raises(ab.InputError):
         ab.Features(*arguments)
+
+
+def test_boxes_that_miss_the_whole_video_are_refused(demo, tmp_path):
+    (tmp_path / "boxes.csv").write_text("frame,x,y,width,height\n7000,10,10,30,60\n")
+    with pytest.raises(ab.InputError, match=r"boxes\.csv: every box lies past"):
+        ab.InterestPoints(body="auto").extract(ab.Clip(demo.clips[0], boxes=tmp_path / "boxes.csv"))

@@ -2,7 +2,9 @@
 
 import pickle
 
+import imageio.v3 as iio
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -11,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 
 import actionboe as ab
 from actionboe.calibration import best_sharpness
-from footage import SMALL_METHODS, toy_features
+from footage import SMALL_METHODS, texture, toy_features, write_frames
 
 STILL = np.full((30, 120, 160), 90, np.uint8)
 
@@ -144,7 +146,13 @@ def test_a_users_function_plugs_in_and_is_never_saved(demo, tmp_path):
 
 def test_nested_parameters_reach_named_parts():
     extractor = ab.DSTBoE(height=60).set_params(extractor__detector__sigma=2).make_extractor()
-    assert (extractor.detector.sigma, extractor.height, extractor.descriptor) == (2, 60, "sift3d")
+    assert (extractor.detector.sigma, extractor.height, extractor.descriptor.cell_size) == (
+        2,
+        60,
+        12,
+    )
+    with pytest.raises(ab.InputError, match="both"):
+        ab.DSTBoE(height=60).set_params(extractor__height=80).make_extractor()
 
 
 def test_bad_calls_are_explained(demo):
@@ -155,8 +163,25 @@ def test_bad_calls_are_explained(demo):
         (demo.clips, ["a"], "need 12 labels"),
         (demo.clips[:2], ["a", "a"], "two classes"),
         (demo.clips[:2], ["a", None], "missing"),
+        (demo.clips[:3], pd.Series(["a", "b", np.nan]), "index 2 is missing"),
         (demo.clips[0], ["a"], "list of clips"),
         ([STILL, STILL], ["a", "b"], "all still"),
     ]:
         with pytest.raises(ab.InputError, match=message):
             method.fit(X, y)
+
+
+def test_a_coarsely_compressed_still_gets_no_label(fitted, tmp_path):
+    noise = np.random.default_rng(0).normal(0, 2, (70, 240, 320))
+    frames = np.uint8(np.clip(texture((240, 320)) + noise, 0, 255))
+    path = write_frames(tmp_path / "still.avi", frames, fps=25, qmin="12", qmax="12")
+    assert fitted.predict([path]).tolist() == [""]
+
+
+def test_heat_is_drawn_over_the_right_frames_of_a_folder(demo, tmp_path):
+    for t, frame in enumerate(ab.read_video(demo.clips[0]).frames):
+        iio.imwrite(tmp_path / f"{t}.png", frame)
+    model = clone(SMALL_METHODS["dense"]).fit(demo)
+    assert np.array_equal(
+        model.explain(tmp_path).video.frames, model.explain(demo.clips[0]).video.frames
+    )

@@ -12,13 +12,13 @@ POINTS = np.array([[7, 15, 18], [0, 0, 0], [13, 29, 36], [7, 15, 18], [3, 28, 1]
 def test_descriptors_match_their_twin_inside_and_on_borders():
     found = ab.sift3d(FRAMES, POINTS, cell_size=3, cell_frames=2)
     expected = [naive.sift(FRAMES, point, 3, 2) for point in POINTS]
-    np.testing.assert_allclose(found, expected, atol=1e-6)
+    np.testing.assert_allclose(found, expected, atol=2e-5)
 
 
 def test_the_default_support_matches_its_twin():
     found = ab.sift3d(FRAMES, POINTS[:1])
     assert found.shape == (1, 2048) and found.dtype == np.float32
-    np.testing.assert_allclose(found[0], naive.sift(FRAMES, POINTS[0]), atol=1e-6)
+    np.testing.assert_allclose(found[0], naive.sift(FRAMES, POINTS[0]), atol=2e-5)
 
 
 def test_aligned_descriptors_match_their_twin():

@@ -102,3 +102,9 @@ def test_a_bad_grid_is_refused_before_any_work(grid, message, fits):
     with pytest.raises(ab.InputError, match=message):
         ab.sweep(ab.DSTBoE(), DATA, grid)
     assert not fits
+
+
+def test_seeds_and_parameters_reach_the_steps_of_a_composition(fits):
+    steps = [("words", ab.Codebook(n_words=4)), ("pairs", ab.Expressions()), ("svm", ab.ECOCSVM())]
+    ab.sweep(ab.Composed(steps), DATA, {"svm__C": [1, 10]}, seeds=[1, 2], n_jobs=1)
+    assert fits == {"Codebook": 8, "Expressions": 8, "ECOCSVM": 16}

@@ -5,11 +5,12 @@ import av
 import imageio.v3 as iio
 import numpy as np
 import pytest
+from PIL import Image
 
 from actionboe import Clip, InputError, Video, VideoError, read_video, video
 from actionboe.resize import Resizer
 from actionboe.video import frame_times, open_video, read_blocks
-from footage import counting_frames, write_video
+from footage import counting_frames, write_frames, write_video
 
 
 def test_every_odd_clip_gets_its_stated_outcome(shared):
@@ -139,3 +140,43 @@ def test_blocks_cover_a_clip_once_with_their_context(length, context):
         assert np.array_equal(block.frames, frames[block.first :][: len(block.frames)])
         assert block.core.start >= min(context, block.first + block.core.start)
         assert len(block.frames) >= min(block.core.stop + context, 30 - block.first)
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("turns", range(4))
+def test_every_orientation_is_shown_as_flagged(tmp_path, turns, mirrored):
+    stored = read_video(write_frames(tmp_path / "a.mp4", counting_frames(2))).frames
+    path = write_frames(tmp_path / "b.mp4", counting_frames(2), turn=(90 * turns, mirrored))
+    expected = np.rot90(stored, turns, axes=(1, 2))  # FFmpeg turns anticlockwise, then mirrors
+    assert np.array_equal(read_video(path).frames, expected[..., :: -1 if mirrored else 1])
+
+
+def test_a_bare_stream_keeps_its_rate(tmp_path):
+    clip = read_video(
+        write_frames(tmp_path / "a.h264", counting_frames(12), fps=60, codec="libx264")
+    )
+    assert clip.fps == 60 and clip.times[6] == pytest.approx(0.1)
+
+
+def test_an_avi_with_a_hole_is_refused(tmp_path):
+    data = bytearray(write_video(tmp_path / "a.avi", counting_frames(100)).read_bytes())
+    third = len(data) // 3
+    data[third : 2 * third] = bytes(third)
+    (tmp_path / "a.avi").write_bytes(data)
+    with pytest.raises(VideoError, match="truncated"):
+        read_video(tmp_path / "a.avi")
+
+
+def test_other_kinds_of_image(tmp_path):
+    frames = counting_frames(3)
+    first, *rest = map(Image.fromarray, frames)
+    first.save(tmp_path / "stack.tif", save_all=True, append_images=rest)
+    (tmp_path / "frames").mkdir()
+    first.convert("CMYK").save(tmp_path / "frames/0.tif")
+    Image.fromarray(frames[1].astype(np.uint16) * 257).save(tmp_path / "frames/1.pgm")
+    rest[1].convert("P").save(tmp_path / "frames/2.png")
+    for name in ("stack.tif", "frames"):
+        assert np.array_equal(read_video(tmp_path / name).frames, frames)
+    (tmp_path / "notes.txt").write_text("a line of notes\n" * 500)
+    with pytest.raises(VideoError, match=r"notes\.txt"):
+        read_video(tmp_path / "notes.txt")
