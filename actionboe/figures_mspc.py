@@ -38,7 +38,7 @@ def position_maps(study: Study) -> pd.DataFrame:
     """Fig. 3: the share of each class's points in each small cell of a grid on the body."""
     counts, totals = np.zeros((len(study.classes), 30, 30)), np.zeros(len(study.classes))
     for clip, c in zip(study.features(study.mspc()), study.y, strict=True):
-        counts[c] += np.histogram2d(*body_positions(clip.load()).T, _EDGES)[0]
+        counts[c] += np.histogramdd(body_positions(clip.load()), _EDGES)[0]
         totals[c] += len(clip)
     c, row, column = np.nonzero(counts)
     y, x = (edges[i] + _CELL / 2 for edges, i in zip(_EDGES, (row, column), strict=True))

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from .annotations import Bout, Recording
 from .cache import FeatureCache, as_cache, clip_identity, digest

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from .errors import check_number
 

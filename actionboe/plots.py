@@ -23,7 +23,7 @@ _MOST_POINTS = 5000
 
 def plain(text: Any, longest: int = 10_000) -> str:
     """Keep text from being read as mathtext, and shorten it in the middle to `longest`."""
-    text = str(text)
+    text = str(text).encode(errors="backslashreplace").decode()  # file names may hold raw bytes
     if len(text) > longest:
         text = f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
     return text.replace("$", r"\$")
