@@ -163,7 +163,9 @@ def test_the_criteria_match_their_definitions():
     window = np.float32([[4, 3]])  # the penalty is 1, so the codes are 7/4 and 2
     errors = np.hypot([0.5, 4], [3, 1])
     wires = [1.75, 2] / errors
-    np.testing.assert_allclose(model.class_scores([window])[0], 5 * wires / (5 * wires.sum() + 1), 1e-5)
+    np.testing.assert_allclose(
+        model.class_scores([window])[0], 5 * wires / (5 * wires.sum() + 1), 1e-5
+    )
     model.set_params(criterion="min_re")
     np.testing.assert_allclose(model.class_scores([window])[0], 1 - errors / 5, 1e-5)
 
