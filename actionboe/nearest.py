@@ -1,6 +1,6 @@
 """Exact nearest-neighbour search, the inner loop of k-means and of every encoder.
 
-Dot products are first taken in 16-bit integers, which CPUs multiply twice as fast as floats.
+Dot products are first taken in 16-bit or 8-bit integers, which CPUs multiply faster than floats.
 Their error has a known bound, so only the few centres that might still be nearest are then
 measured in floats, and the answer is that of a plain search.
 """
@@ -15,13 +15,14 @@ from .errors import InputError
 from .filters import Floats, Indices
 from .parallel import check_cancelled
 from .simd import (
+    BYTE_PRODUCTS,
     WIDE,
-    add_pair_products,
+    add_products,
     aligned_zeros,
     as_floats,
     bits,
-    integer_zeros,
     load,
+    load_integers,
     lowest_bit,
     minimum,
     padded,
@@ -33,21 +34,26 @@ from .simd import (
 
 _ROWS = 6  # queries that share one pass over the centres
 _PANEL = 1024  # centres that stay in cache while the queries go by
-_LENGTH = 32_000  # of a rounded vector: its values fit 16 bits and its dot products 32
+_LENGTH = 32_000  # of a 16-bit vector: its values fit 16 bits and its dot products 32
 _WORK = 2**35  # multiplications between chances to be interrupted
+# Bytes leave more centres to measure again, which pays only among many long ones.
+_BYTE_CENTRES, _BYTE_SIZES = 2048, range(128, 4097)
 
 
 class Rounded:
-    """Vectors beside their 16-bit form. Make it once for queries that are searched repeatedly."""
+    """Vectors beside their integer form. Make it once for queries that are searched repeatedly.
 
-    def __init__(self, vectors: ArrayLike, multiple: int = _ROWS) -> None:
+    A vector is its `integers` times its `steps`, to within a distance of `slips`.
+    """
+
+    def __init__(self, vectors: ArrayLike, multiple: int = _ROWS, dtype: Any = np.int16) -> None:
         self.vectors: Floats = np.ascontiguousarray(vectors, np.float32)
         if self.vectors.ndim != 2:
             raise InputError(f"need vectors of shape (n, d); got {self.vectors.shape}")
         count, size = self.vectors.shape
-        self.integers = np.zeros((padded(count, multiple), padded(size, 2)), np.int16)
-        self.lengths = np.zeros(len(self.integers), np.float32)
-        _round(self.vectors, self.integers, self.lengths)
+        self.integers = np.zeros((padded(count, multiple), padded(size, 4)), dtype)
+        self.lengths, self.steps, self.slips = np.zeros((3, len(self.integers)), np.float32)
+        _round(self.vectors, self.integers, self.lengths, self.steps, self.slips)
         if not np.isfinite(self.lengths).all():
             raise InputError("descriptors hold NaN, infinity or values too large to square")
 
@@ -58,41 +64,50 @@ class NearestCentres:
     Ties go to the first centre.
     """
 
-    def __init__(self, centres: ArrayLike, penalties: ArrayLike | None = None) -> None:
-        rounded = Rounded(centres, WIDE)
-        self.centres, count = rounded.vectors, len(rounded.vectors)
-        self.penalties = np.zeros(count, np.float32)
+    def __init__(self, centres: NDArray[Any], penalties: ArrayLike | None = None) -> None:
+        count, size = centres.shape
+        in_bytes = BYTE_PRODUCTS and count >= _BYTE_CENTRES and size in _BYTE_SIZES
+        self._dtype = np.int8 if in_bytes else np.int16
+        rounded = Rounded(centres, WIDE, self._dtype)
+        self.centres, self.penalties = rounded.vectors, np.zeros(count, np.float32)
         if penalties is not None:
             self.penalties[:] = penalties
-        pairs = rounded.integers.view(np.int32)
-        tiles = aligned_zeros((len(pairs) // WIDE, pairs.shape[1], WIDE), np.int32)
-        tiles[:] = pairs.reshape(len(tiles), WIDE, pairs.shape[1]).transpose(0, 2, 1)
-        constants = np.full(len(pairs), np.inf, np.float32)
+        words = rounded.integers.view(np.int32)
+        tiles = aligned_zeros((len(words) // WIDE, words.shape[1], WIDE), np.int32)
+        tiles[:] = words.reshape(len(tiles), WIDE, words.shape[1]).transpose(0, 2, 1)
+        constants = np.full(len(words), np.inf, np.float32)
         constants[:count] = rounded.lengths[:count] ** 2 + self.penalties
-        self._packed = (tiles.view(np.int16), rounded.lengths, constants)
-        self._longest = float(rounded.lengths.max(initial=0))
-        self._largest = float(np.abs(constants[:count]).max(initial=0))
+        starts = np.zeros(len(words), np.int32)
+        if in_bytes:  # queries are raised by 128 to be unsigned, which this takes off again
+            starts -= 128 * rounded.integers.sum(axis=1, dtype=np.int32)
+        self._packed = (tiles.view(self._dtype), starts, rounded.steps, constants)
+        self._longest, self._slip = rounded.lengths.max(initial=0), rounded.slips.max(initial=0)
+        self._largest = np.abs(constants[:count]).max(initial=0)
 
     def search(self, queries: ArrayLike | Rounded, k: int = 1) -> tuple[Indices, Floats]:
         """Return the `k` best centres of each query and their costs, both (n, k), best first."""
-        rounded = queries if isinstance(queries, Rounded) else Rounded(queries)
+        if isinstance(queries, Rounded) and queries.integers.dtype != self._dtype:
+            queries = queries.vectors
+        rounded = queries if isinstance(queries, Rounded) else Rounded(queries, dtype=self._dtype)
         (count, size), n_centres = rounded.vectors.shape, len(self.centres)
         if size != self.centres.shape[1] or not 1 <= k <= n_centres:
             raise InputError(
                 f"cannot find {k} of {n_centres} centres of length {self.centres.shape[1]} "
                 f"for descriptors of length {size}"
             )
-        # Rounding moves each vector by at most sqrt(size) / 2; the second term covers float error.
-        lengths = rounded.lengths
-        errors = np.float32(2.05 * np.sqrt(size) / _LENGTH * self._longest) * lengths
-        errors += np.float32(4e-6) * (lengths**2 + np.float32(self._largest))
+        integers, lengths, slips = rounded.integers, rounded.lengths, rounded.slips
+        if self._dtype == np.int8:
+            integers = integers.view(np.uint8) ^ 128
+        # By Cauchy and Schwarz; the second term covers float error.
+        errors = 2.02 * (slips * self._longest + (lengths + slips) * self._slip)
+        errors += 4e-6 * (lengths**2 + self._largest)
         found, costs = np.zeros((count, k), np.int64), np.full((count, k), np.inf, np.float32)
         scratch = aligned_zeros((_ROWS, _PANEL))
         step = padded(_WORK // (n_centres * size) + 1, _ROWS)
         for start in range(0, count, step):
             check_cancelled()
             part = slice(start, start + step)
-            block = (rounded.vectors[part], rounded.integers[part], lengths[part], errors[part])
+            block = tuple(a[part] for a in (rounded.vectors, integers, rounded.steps, lengths, errors))
             _search(
                 block, self.centres, self.penalties, self._packed, scratch, found[part], costs[part]
             )
@@ -100,16 +115,22 @@ class NearestCentres:
 
 
 @kernel(fastmath={"reassoc", "contract"})
-def _round(vectors: Floats, integers: NDArray[np.int16], lengths: Floats) -> None:
+def _round(vectors: Floats, integers: Any, lengths: Floats, steps: Floats, slips: Floats) -> None:
     for i in range(len(vectors)):
-        square = np.float32(0)
+        square, slip, peak = np.float32(0), np.float32(0), np.int32(0)
         for j in range(vectors.shape[1]):
             square += vectors[i, j] * vectors[i, j]
+            peak = max(peak, np.float32(abs(vectors[i, j])).view(np.int32))  # integers vectorise
         lengths[i] = np.sqrt(square)
         if 0 < square < np.inf:
-            gain = np.float32(_LENGTH) / lengths[i]
+            in_bytes = integers.itemsize == 1
+            steps[i] = np.int32(peak).view(np.float32) / 127 if in_bytes else lengths[i] / _LENGTH
+            gain = np.float32(1) / steps[i]
             for j in range(vectors.shape[1]):
-                integers[i, j] = np.int32(np.rint(vectors[i, j] * gain))
+                whole = np.rint(vectors[i, j] * gain)
+                integers[i, j] = np.int32(whole)
+                slip += (vectors[i, j] * gain - whole) * (vectors[i, j] * gain - whole)
+            slips[i] = np.sqrt(slip) * steps[i]
 
 
 @kernel(fastmath={"reassoc", "contract"})
@@ -122,17 +143,17 @@ def squared_distance(a: Floats, b: Floats) -> np.float32:
 
 
 @kernel(inline=True)
-def _dot_products(integers: Any, row: int, tiles: Any, tile: int, out: Floats, at: int) -> None:
-    size = integers.shape[1]
-    a = b = c = d = e = f = integer_zeros(WIDE)
-    for j in range(0, size, 2):
-        left, right = row * size + j, (tile * size + j) * WIDE
-        a = add_pair_products(a, integers, left, tiles, right)
-        b = add_pair_products(b, integers, left + size, tiles, right)
-        c = add_pair_products(c, integers, left + 2 * size, tiles, right)
-        d = add_pair_products(d, integers, left + 3 * size, tiles, right)
-        e = add_pair_products(e, integers, left + 4 * size, tiles, right)
-        f = add_pair_products(f, integers, left + 5 * size, tiles, right)
+def _dot_products(integers: Any, row: int, packed: Any, centre: int, out: Floats, at: int) -> None:
+    tiles, size, depth = packed[0], integers.shape[1], 4 // integers.itemsize
+    a = b = c = d = e = f = load_integers(packed[1], centre, WIDE)
+    for j in range(0, size, depth):
+        left, right = row * size + j, centre * size + j * WIDE
+        a = add_products(a, integers, left, tiles, right)
+        b = add_products(b, integers, left + size, tiles, right)
+        c = add_products(c, integers, left + 2 * size, tiles, right)
+        d = add_products(d, integers, left + 3 * size, tiles, right)
+        e = add_products(e, integers, left + 4 * size, tiles, right)
+        f = add_products(f, integers, left + 5 * size, tiles, right)
     store(out, at, as_floats(a))
     store(out, at + _PANEL, as_floats(b))
     store(out, at + 2 * _PANEL, as_floats(c))
@@ -161,19 +182,19 @@ def _search(
     found: Indices,
     costs: Floats,
 ) -> None:
-    queries, integers, lengths, errors = block
-    tiles, centre_lengths, constants = packed
+    queries, integers, steps, lengths, errors = block
+    _, _, centre_steps, constants = packed
     k = found.shape[1]
     for first in range(0, constants.size, _PANEL):
         width = min(_PANEL, constants.size - first)
         for row in range(0, len(queries), _ROWS):
             for j in range(0, width, WIDE):
-                _dot_products(integers, row, tiles, (first + j) // WIDE, scratch, j)
+                _dot_products(integers, row, packed, first + j, scratch, j)
             for i in range(row, min(row + _ROWS, len(queries))):
-                at, gain = (i - row) * _PANEL, -2 * lengths[i] / _LENGTH**2
+                at, gain = (i - row) * _PANEL, -2 * steps[i]
                 least = splat(np.inf, WIDE)
                 for j in range(0, width, WIDE):
-                    dots = load(scratch, at + j, WIDE) * load(centre_lengths, first + j, WIDE)
+                    dots = load(scratch, at + j, WIDE) * load(centre_steps, first + j, WIDE)
                     estimates = load(constants, first + j, WIDE) + gain * dots
                     store(scratch, at + j, estimates)
                     least = minimum(least, estimates)

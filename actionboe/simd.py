@@ -12,19 +12,22 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import llvmlite.binding
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 
 LANES = 16
 """The usual vector length. Rows are padded to a multiple of it."""
 
-WIDE = 64 if "+avx512bw" in llvmlite.binding.get_host_cpu_features().flatten() else 16
+_TARGET = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+WIDE = 64 if "+avx512bw" in _TARGET else 16
 """The longest vector of which six accumulators still fit in this CPU's registers."""
+
+BYTE_PRODUCTS = "+avx512vnni" in _TARGET
+"""Whether `add_products` takes bytes, the one operation here that is not portable."""
 
 _FLOAT, _INT, _BIT = ir.FloatType(), ir.IntType(32), ir.IntType(1)
 _ELEMENTS = {"float": _FLOAT, "int": _INT, "mask": _BIT}
@@ -302,16 +305,15 @@ def gather(array: Any, at: Any, offsets: Any) -> Any:
     return array.reshape(-1)[at + offsets.astype(np.intp)]
 
 
-@_compiled(_of_length("int"), lambda c: c.result(None))
-def integer_zeros(lanes: int) -> Any:
-    """Start an accumulator for `add_pair_products`."""
-    return np.zeros(lanes, np.int32)
+@_compiled(_of_length("int"), lambda c: c.read(0, _INT, c.result.count))
+def load_integers(array: Any, at: Any, lanes: int) -> Any:
+    """Read an int32 array, as the start of sums for `add_products`."""
+    return array.reshape(-1)[at : at + lanes].copy()
 
 
-def _write_pair_products(code: _Code) -> Any:
+def _write_pair_products(code: _Code, left: Any) -> Any:
     builder, lanes, short = code.builder, code.result.count, ir.IntType(16)
-    pair = builder.load(code.address(1, _INT), align=1)
-    left = builder.bitcast(code.repeat(pair, lanes), ir.VectorType(short, 2 * lanes))
+    left = builder.bitcast(left, ir.VectorType(short, 2 * lanes))
     right = code.read(3, short, 2 * lanes)
     widened = ir.VectorType(_INT, 2 * lanes)
     products = builder.mul(builder.sext(left, widened), builder.sext(right, widened))
@@ -319,14 +321,39 @@ def _write_pair_products(code: _Code) -> Any:
     return builder.add(code.values[0], builder.add(even, odd))
 
 
-@_compiled(lambda sums, *_: sums, _write_pair_products)
-def add_pair_products(sums: Any, left: Any, i: Any, right: Any, j: Any) -> Any:
-    """Add to each lane the dot product of the int16 pair at `i` with that lane's pair from `j`.
+def _write_byte_products(code: _Code, left: Any) -> Any:
+    builder, register = code.builder, ir.VectorType(_INT, LANES)
+    instruction = cgutils.get_or_insert_function(
+        builder.module, ir.FunctionType(register, [register] * 3), "llvm.x86.avx512.vpdpbusd.512"
+    )
+    operands = code.values[0], left, code.read(3, _INT, code.result.count)
+    parts = [
+        builder.call(instruction, [code.shuffle(v, range(i, i + LANES)) for v in operands])
+        for i in range(0, code.result.count, LANES)
+    ]
+    while len(parts) > 1:
+        count = 2 * parts[0].type.count
+        order = ir.VectorType(_INT, count)(list(range(count)))
+        parts = [builder.shuffle_vector(*parts[i : i + 2], order) for i in range(0, len(parts), 2)]
+    return parts[0]
 
-    x86 does this in one instruction, twice the work of a float multiply-add.
+
+def _write_products(code: _Code) -> Any:
+    left = code.repeat(code.builder.load(code.address(1, _INT), align=1), code.result.count)
+    is_bytes = code.types[1].dtype.bitwidth == 8
+    return (_write_byte_products if is_bytes else _write_pair_products)(code, left)
+
+
+@_compiled(lambda sums, *_: sums, _write_products)
+def add_products(sums: Any, left: Any, i: Any, right: Any, j: Any) -> Any:
+    """Add to each lane the dot product of the 32 bits at `i` with that lane's 32 bits from `j`.
+
+    They hold two int16 or, given `BYTE_PRODUCTS`, four uint8 on the left and four int8 on the
+    right. x86 does either in one instruction: two or four times the work of a float multiply-add.
     """
-    pairs = right.reshape(-1)[j : j + 2 * len(sums)].reshape(-1, 2).astype(np.int32)
-    return sums + pairs @ left.reshape(-1)[i : i + 2]
+    depth = 4 // left.itemsize
+    groups = right.reshape(-1)[j : j + depth * len(sums)].reshape(-1, depth).astype(np.int32)
+    return sums + groups @ left.reshape(-1)[i : i + depth]
 
 
 @_compiled(_like_vector, lambda c: c.builder.sitofp(c.values[0], c.result))

@@ -11,6 +11,8 @@ import tempfile
 import warnings
 from pathlib import Path
 
+from threadpoolctl import threadpool_info
+
 from actionboe.storage import atomic_path
 from timing import Row
 
@@ -55,12 +57,23 @@ def replace_section(title: str, lines: list[str]) -> None:
         partial.write_text(prose + HEADER + "".join(rows), encoding="utf-8")
 
 
+def share_blas_kernel() -> None:
+    """Give every OpenBLAS the kernel that NumPy's chose, before any peer is imported.
+
+    The older one inside faiss does not know recent processors, and would run at a third the speed.
+    """
+    for library in threadpool_info():
+        if library["internal_api"] == "openblas":
+            os.environ["OPENBLAS_CORETYPE"] = library["architecture"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clips", type=Path, help="holds weizmann, ucf9, sports8, kth2 and urfall")
     parser.add_argument("suites", nargs="*", help=f"by default all: {', '.join(SUITES)}")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
+    share_blas_kernel()
     with tempfile.TemporaryDirectory() as cache:
         os.environ["ACTIONBOE_CACHE"] = cache
         for name in options.suites or SUITES:

@@ -4,11 +4,20 @@ from sklearn.cluster import KMeans
 
 import actionboe as ab
 import naive
+from actionboe import nearest
 from actionboe.nearest import NearestCentres
 
 
+@pytest.fixture(params=["16 bits", "8 bits"])
+def either_width(request, monkeypatch):
+    if request.param == "8 bits" and not nearest.BYTE_PRODUCTS:
+        pytest.skip("this CPU does not multiply bytes")
+    monkeypatch.setattr(nearest, "_BYTE_CENTRES", 0)
+    monkeypatch.setattr(nearest, "_BYTE_SIZES", range(4097 if request.param == "8 bits" else 0))
+
+
 @pytest.mark.parametrize("seed", range(25))
-def test_search_is_exact_at_any_scale(seed):
+def test_search_is_exact_at_any_scale(seed, either_width):
     rng = np.random.default_rng(seed)
     n, m, size = rng.integers(0, 40), rng.choice([1, 7, 64, 300, 2500]), rng.choice([1, 3, 16, 131])
     scale, shift = 10.0 ** rng.integers(-4, 5), rng.choice([0, 30])
@@ -25,13 +34,13 @@ def test_search_is_exact_at_any_scale(seed):
     assert all(len(set(row)) == k for row in found)
 
 
-def test_centres_closer_together_than_the_rounding_are_told_apart():
+def test_centres_closer_together_than_the_rounding_are_told_apart(either_width):
     rng = np.random.default_rng(0)
     centres = np.float32(rng.normal(size=32) + 1e-5 * rng.normal(size=(200, 32)))
     assert NearestCentres(centres).search(centres)[0].ravel().tolist() == list(range(200))
 
 
-def test_ties_go_to_the_first():
+def test_ties_go_to_the_first(either_width):
     assert NearestCentres(np.ones((2000, 4))).search(np.zeros((1, 4)), 3)[0].tolist() == [[0, 1, 2]]
 
 
