@@ -17,10 +17,9 @@ from .filters import (
     gaussian_taps,
     grey_planes,
     planes,
-    repeat_edges,
 )
 from .local import Detector
-from .simd import LANES, load, splat, store
+from .simd import LANES, load, ramp, splat, store, where
 
 _GAIN = 16.0  # grey in 0 to 16 keeps the sixth powers clear of slow denormal floats
 
@@ -65,19 +64,16 @@ class Harris3D(Detector):
         _, height, width = frames.shape
         smooth = SpatialFilter(height, width, space)
         integrate = SpatialFilter(height, width, wide_space)
-        blurred, smoothed = Ring(len(time) // 2, height, width), Ring(1, height, width)
-        moments = Ring(len(wide_time) // 2, 6, height, width)
-        products, line = planes(6, height, width), planes(width + 2 * LANES)
-        scales = np.float32(np.sqrt([self.tau, self.sigma]) / 2)
-
-        def integrated(window: Indices) -> None:
-            _gradient_products(smoothed.data, window, width, scales, line, products)
-            integrate(products, moments.slot)
+        blurred = Ring(len(time) // 2, height, width)
+        smoothed = Ring(len(wide_time) // 2 + 1, height, width)
+        in_time, moments = planes(2, 6, height, width)
+        constants = np.float32([self.sigma, self.tau, self.m])
 
         steps: Any = (smooth(grey, blurred.slot) for grey in grey_planes(frames, _GAIN / 255))
         steps = (filter_time(blurred.data, w, time, smoothed.slot) for w in blurred.windows(steps))
-        for window in moments.windows(map(integrated, smoothed.windows(steps))):
-            yield _cornerness(moments.data, window, wide_time, np.float32(self.m), out.slot)
+        for window in smoothed.windows(steps):
+            _moments_in_time(smoothed.data, window, wide_time, width, in_time)
+            yield _cornerness(integrate(in_time, moments), *constants, out.slot)
 
 
 def harris3d(frames: ArrayLike, **parameters: Any) -> Indices:
@@ -98,45 +94,51 @@ def harris3d(frames: ArrayLike, **parameters: Any) -> Indices:
 
 
 @kernel
-def _gradient_products(
-    data: Floats, window: Indices, width: int, scales: Floats, line: Floats, out: Floats
-) -> None:
+def _moments_in_time(data: Floats, window: Indices, taps: Floats, width: int, out: Floats) -> None:
+    """Integrate the products of central differences along time.
+
+    Taking each frame's again is quicker than keeping them, which is six times the memory to read.
+    """
     _, height, stride = out.shape
     plane = height * stride
+    # A window repeats the clip's end frames, and every repeat has that frame's own difference.
+    second, last_but_one = 1, window.size - 2
+    while second < window.size - 1 and window[second] == window[0]:
+        second += 1
+    while last_but_one > 0 and window[last_but_one] == window[-1]:
+        last_but_one -= 1
     for y in range(height):
-        row = y * stride
-        above = window[1] + max(y - 1, 0) * stride
-        below = window[1] + min(y + 1, height - 1) * stride
+        up, down = -stride * (y > 0), stride * (y < height - 1)
         for x in range(0, stride, LANES):
-            store(line, LANES + x, load(data, window[1] + row + x, LANES))
-        repeat_edges(line, LANES, width)
-        for x in range(0, stride, LANES):
-            at = row + x
-            dt = scales[0] * (load(data, window[2] + at, LANES) - load(data, window[0] + at, LANES))
-            dy = scales[1] * (load(data, below + x, LANES) - load(data, above + x, LANES))
-            dx = scales[1] * (load(line, LANES + x + 1, LANES) - load(line, LANES + x - 1, LANES))
-            store(out, at, dx * dx)
-            store(out, at + plane, dy * dy)
-            store(out, at + 2 * plane, dt * dt)
-            store(out, at + 3 * plane, dx * dy)
-            store(out, at + 4 * plane, dx * dt)
-            store(out, at + 5 * plane, dy * dt)
+            place, across = y * stride + x, ramp(LANES) + x
+            xx = yy = tt = xy = xt = yt = splat(0, LANES)
+            for k in range(taps.size):
+                at = window[k + 1] + place
+                before, after = window[min(k, last_but_one)], window[max(k + 2, second)]
+                centre = load(data, at, LANES)
+                dx = where(across < width - 1, load(data, at + 1, LANES), centre)
+                dx -= where(across > 0, load(data, at - 1, LANES), centre)
+                dy = load(data, at + down, LANES) - load(data, at + up, LANES)
+                dt = load(data, after + place, LANES) - load(data, before + place, LANES)
+                wx, wy, wt = taps[k] * dx, taps[k] * dy, taps[k] * dt
+                xx, yy, tt = xx + wx * dx, yy + wy * dy, tt + wt * dt
+                xy, xt, yt = xy + wx * dy, xt + wx * dt, yt + wy * dt
+            store(out, place, xx)
+            store(out, place + plane, yy)
+            store(out, place + 2 * plane, tt)
+            store(out, place + 3 * plane, xy)
+            store(out, place + 4 * plane, xt)
+            store(out, place + 5 * plane, yt)
 
 
 @kernel
-def _cornerness(data: Floats, window: Indices, taps: Floats, m: float, out: Floats) -> None:
-    """Finish the integration along time and take the response, without storing the moments."""
+def _cornerness(moments: Floats, sigma: float, tau: float, m: float, out: Floats) -> None:
+    """Take the response, and only now scale the gradient: powers of its scales factor out."""
     plane = out.size
     for i in range(0, plane, LANES):
-        xx = yy = tt = xy = xt = yt = splat(0, LANES)
-        for k in range(taps.size):
-            at = window[k] + i
-            xx += taps[k] * load(data, at, LANES)
-            yy += taps[k] * load(data, at + plane, LANES)
-            tt += taps[k] * load(data, at + 2 * plane, LANES)
-            xy += taps[k] * load(data, at + 3 * plane, LANES)
-            xt += taps[k] * load(data, at + 4 * plane, LANES)
-            yt += taps[k] * load(data, at + 5 * plane, LANES)
+        xx, yy = load(moments, i, LANES), load(moments, i + plane, LANES)
+        tt, xy = load(moments, i + 2 * plane, LANES), load(moments, i + 3 * plane, LANES)
+        xt, yt = load(moments, i + 4 * plane, LANES), load(moments, i + 5 * plane, LANES)
         det = xx * (yy * tt - yt * yt) - xy * (xy * tt - yt * xt) + xt * (xy * yt - yy * xt)
-        trace = xx + yy + tt
-        store(out, i, (det - m * trace * trace * trace) * _GAIN**-6)
+        trace = sigma * (xx + yy) + tau * tt
+        store(out, i, (sigma * sigma * tau * det - m * trace * trace * trace) * (2 * _GAIN) ** -6)

@@ -107,7 +107,9 @@ class NearestCentres:
         for start in range(0, count, step):
             check_cancelled()
             part = slice(start, start + step)
-            block = tuple(a[part] for a in (rounded.vectors, integers, rounded.steps, lengths, errors))
+            block = tuple(
+                a[part] for a in (rounded.vectors, integers, rounded.steps, lengths, errors)
+            )
             _search(
                 block, self.centres, self.penalties, self._packed, scratch, found[part], costs[part]
             )

@@ -46,6 +46,21 @@ def unit_rows(rows: Floats) -> Floats:
     return rows
 
 
+def _leading_subspace(rows: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Find a basis for most of the rows' scatter by randomised iteration, and the scatter in it."""
+    size = rows.shape[1]
+    scatter = rows.T @ rows if size < min(len(rows), 12 * count) else None  # if that is less work
+
+    def spread(basis: Floats) -> Floats:
+        return rows.T @ (rows @ basis) if scatter is None else scatter @ basis
+
+    basis = rng.standard_normal((size, count), np.float32)
+    for _ in range(2):
+        basis = lu(spread(basis), permute_l=True, check_finite=False)[0]
+    basis = qr(spread(basis), mode="economic", check_finite=False)[0]
+    return basis, basis.T @ spread(basis)
+
+
 def principal_axes(
     points: Floats, count: int, whitening: float, rng: np.random.Generator, mirror: Any = None
 ) -> tuple[Floats, Floats]:
@@ -58,13 +73,11 @@ def principal_axes(
     mean = mean if mirror is None else (mean + mean[mirror]) / 2
     centred, size = points - mean, points.shape[1]
     count, basis = min(count, size), None
-    if mirror is None and size > max(_EXACT_UP_TO, 2 * count):  # randomised subspace iteration
-        basis = rng.standard_normal((size, count + 32), np.float32)
-        for _ in range(2):
-            basis = lu(centred.T @ (centred @ basis), permute_l=True, check_finite=False)[0]
-        basis = qr(centred.T @ (centred @ basis), mode="economic", check_finite=False)[0]
-        centred = centred @ basis
-    covariance = (centred.T @ centred).astype(np.float64) / len(points)
+    if mirror is None and size > max(_EXACT_UP_TO, 2 * count):
+        basis, scatter = _leading_subspace(centred, count + 32, rng)
+    else:
+        scatter = centred.T @ centred
+    covariance = scatter.astype(np.float64) / len(points)
     if mirror is not None:
         covariance = (covariance + covariance[np.ix_(mirror, mirror)]) / 2
     variances, axes = np.linalg.eigh(covariance)
