@@ -20,6 +20,7 @@ CENTRING_SECONDS = 1.5
 """How far in time the points that place a body by centring reach, each way."""
 
 _BACKGROUND_FRAMES = 15
+_BATCH_PIXELS = 2**19
 _CONTRAST = 16  # grey levels from the background that make a pixel foreground
 _BOX_MARGIN = 0.2  # body heights around a given box in which points are still the actor's
 _LEAST_SPEED = 0.15  # picture heights a second
@@ -44,25 +45,13 @@ def subtract_background(frames: ArrayLike, fps: float = DEFAULT_FPS) -> Track:
     """
     frames = as_frames(frames)
     count, height, width = frames.shape
-    track = np.full((count, 4), np.nan)
     if count < 3 or min(height, width) < 8:
-        return track
+        return np.full((count, 4), np.nan)
     sample = frames[np.unique(np.linspace(0, count - 1, _BACKGROUND_FRAMES).astype(int))]
     background = _median_picture(sample).astype(np.int16)
-    drifts = np.median(frames[:, ::8, ::8] - background[::8, ::8], axis=(1, 2)).astype(np.int16)
-    areas, clutter = np.zeros(count), np.zeros(count)
-    for t, frame in enumerate(frames):
-        mask = np.abs(frame - background - drifts[t]) > _CONTRAST  # less any change of exposure
-        mask = (mask[1:, 1:] & mask[:-1, :-1] & mask[1:, :-1] & mask[:-1, 1:]).view(np.uint8)
-        columns = mask.sum(axis=0, dtype=np.int32)
-        peak = uniform_filter1d(columns, max(height // 8, 1), output=float).argmax()
-        left, right = max(peak - height // 4, 0), peak + height // 4 + 1
-        areas[t] = columns[left:right].sum()
-        clutter[t] = columns.sum() - areas[t]
-        if areas[t]:
-            first, middle, last = left + _quantiles(columns[left:right], 0.01, 0.5, 0.99)
-            top, bottom = _quantiles(mask[:, left:right].sum(axis=1, dtype=np.int32), 0.005, 0.995)
-            track[t] = middle + 1, top, last - first + 2, bottom - top + 2
+    batches = np.array_split(frames, min(frames.size // _BATCH_PIXELS + 1, count))
+    figures = [_largest_figures(batch - background) for batch in batches]
+    track, areas, clutter = map(np.concatenate, zip(*figures, strict=True))
     seen = areas > max(0.3 * np.quantile(areas, 0.9), 1e-3 * height * width)
     if seen.sum() < 3 or clutter[seen].sum() > 0.5 * areas[seen].sum():
         return track * np.nan
@@ -76,6 +65,22 @@ def subtract_background(frames: ArrayLike, fps: float = DEFAULT_FPS) -> Track:
     return track if travel > max(size, height / 2) * 0.8 else track * np.nan
 
 
+def _largest_figures(changes: NDArray[np.int16]) -> tuple[Track, NDArray[Any], NDArray[Any]]:
+    """Give each frame's figure as (centre, top, width, height), its area, and the area outside."""
+    height = changes.shape[1]
+    changes -= np.median(changes[:, ::8, ::8], axis=(1, 2), keepdims=True).astype(np.int16)
+    mask = np.abs(changes, out=changes) > _CONTRAST  # less any change of exposure
+    mask = mask[:, 1:] & mask[:, :-1]
+    mask = (mask[:, :, 1:] & mask[:, :, :-1]).view(np.uint8)
+    columns = mask.sum(axis=1, dtype=np.int32)
+    peaks = uniform_filter1d(columns, max(height // 8, 1), output=float).argmax(axis=1)
+    near = np.abs(np.arange(columns.shape[1]) - peaks[:, None]) <= height // 4
+    first, middle, last = _quantiles(columns * near, 0.01, 0.5, 0.99)
+    top, bottom = _quantiles((mask & near[:, None]).sum(axis=2, dtype=np.int32), 0.005, 0.995)
+    boxes = np.column_stack([middle + 1, top, last - first + 2, bottom - top + 2]).astype(float)
+    return boxes, (columns * near).sum(axis=1), (columns * ~near).sum(axis=1)
+
+
 def _median_picture(frames: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """Find each pixel's median bit by bit, which is far quicker than sorting short columns."""
     median = np.zeros_like(frames[0])
@@ -85,9 +90,9 @@ def _median_picture(frames: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return median
 
 
-def _quantiles(profile: NDArray[Any], *shares: float) -> NDArray[np.intp]:
-    mass = profile.cumsum()
-    return mass.searchsorted(np.multiply(shares, mass[-1]))
+def _quantiles(profiles: NDArray[Any], *shares: float) -> list[NDArray[np.intp]]:
+    mass = profiles.cumsum(axis=1)
+    return [(mass < share * mass[:, -1:]).sum(axis=1) for share in shares]
 
 
 def _boxes_at(times: NDArray[Any], track: Track) -> list[NDArray[np.float64]]:

@@ -2,6 +2,7 @@
 
 import argparse
 import ast
+import gc
 import os
 import re
 import sys
@@ -227,9 +228,11 @@ def console() -> NoReturn:
     """Run as a program."""
     # We never give BLAS more than a thread, and its idle ones would spin while libraries load.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(2000, 10, 100)  # full collections while libraries load find nothing
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = main()
     if status == 130:  # do not wait for threads that are deep in a library call
         sys.stdout.flush()
         os._exit(status)
+    gc.freeze()  # nor need the last one look at them
     sys.exit(status)

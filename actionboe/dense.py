@@ -140,16 +140,37 @@ def cell_histograms(frames: NDArray[np.uint8], paces: Floats) -> tuple[Floats, F
     motion = np.empty((slabs, rows, columns), np.float32)
     squares = aligned_zeros((_BINS + 1, rows, padded(width) // _GRAIN))
     levels, camera = pyramid(height, width), np.zeros((2, 3), np.float32)
-    advance(levels, frames[0], camera)
-    pace = 0.0
-    for t in range(1, 2 * slabs + 1):
-        if paces[t] or t == 1:
+    pace, step = 0.0, 2 * _SLABS
+    for start in range(0, 2 * slabs + 1, step):  # few calls, so that threads seldom take turns
+        part = range(start, min(start + step, 2 * slabs + 1))
+        pace = _add_frames(
+            frames, part.start, part.stop, paces, pace, levels, camera, squares, sums, motion
+        )
+    return sums, motion
+
+
+@kernel
+def _add_frames(
+    frames: Any,
+    start: int,
+    stop: int,
+    paces: Floats,
+    pace: float,
+    levels: Any,
+    camera: Floats,
+    squares: Floats,
+    sums: Floats,
+    motion: Floats,
+) -> float:
+    for t in range(start, stop):
+        if paces[t] or t <= 1:
             advance(levels, frames[t], camera)
             pace = paces[t]
-        _add_frame(levels[0][0], width, camera, np.float32(pace), squares)
-        if t % 2 == 0:
+        if t > 0:
+            _add_frame(levels[0][0], frames.shape[2], camera, np.float32(pace), squares)
+        if t > 0 and t % 2 == 0:
             _finish_slab(squares, sums[t // 2 - 1], motion[t // 2 - 1])
-    return sums, motion
+    return pace
 
 
 @kernel(inline=True)

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import blas, lapack
 from scipy.optimize import nnls
 
+from .cholesky import divide, factorise
 from .filters import Floats
 from .parallel import check_cancelled
 
@@ -80,7 +80,8 @@ class GroupLasso:
         ]
         self._typical = np.array([weights.mean() for weights in self._weights])
         self._images: dict[int, Floats] = {}
-        self._factor, self._factored_gains = None, self.gains.copy()
+        self._factor: Floats | None = None
+        self._factored_gains = self.gains.copy()
         self._pulls = self._measure_pulls()
         self.largest_penalty = float(self._pulls.max())
 
@@ -157,16 +158,12 @@ class GroupLasso:
         if change > _STALE * self.gains @ self._typical:
             system = np.eye(self.signals.shape[1], dtype=np.float32)
             for k in self._active():
-                scale = self.gains[k] * self._typical[k]
-                blas.saxpy(self.blocks.scatter(k).ravel(), system.ravel(), a=scale)
-            self._factor = lapack.spotrf(system.T, lower=1, clean=0, overwrite_a=1)[0]
-            self._factored_gains = self.gains.copy()
+                system += np.float32(self.gains[k] * self._typical[k]) * self.blocks.scatter(k)
+            self._factor, self._factored_gains = factorise(system), self.gains.copy()
 
     def _whiten(self, rows: Floats, *, transpose: bool = False) -> Floats:
         """Divide by the factor, or by its transpose. The two in turn solve the system roughly."""
-        if self._factor is None:
-            return rows
-        return blas.strsm(1, self._factor, rows.T, lower=1, trans_a=transpose).T
+        return rows if self._factor is None else divide(rows, self._factor, transpose=transpose)
 
     def _newton(self, working: list[int], penalty: float) -> NDArray[np.float64]:
         """Step towards pulls that equal the penalty, keeping the gains from going negative.

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import linalg, sparse
+from scipy import sparse
 
 from ._jit import kernel
+from .cholesky import divide, factorise
 from .errors import check_number
 from .filters import Floats, Indices
 from .kmeans import k_means
@@ -103,8 +104,9 @@ def best_atoms(points: Floats, codes: Any, atoms: Floats, locality: float) -> Fl
     system = (codes.T @ codes).toarray().astype(float) + np.diag(locality * usage + pull)
     squared.data = codes.data + np.float32(locality) * squared.data
     targets = squared.T @ points + pull[:, None] * atoms
-    factor = linalg.cho_factor(system, overwrite_a=True, check_finite=False)
-    return np.ascontiguousarray(linalg.cho_solve(factor, targets, check_finite=False), np.float32)
+    factor = factorise(system)
+    solution = divide(divide(targets.T, factor), factor, transpose=True)
+    return np.ascontiguousarray(solution.T, np.float32)
 
 
 def lsdl_steps(

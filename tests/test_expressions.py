@@ -80,10 +80,11 @@ def test_root_frequencies():
     np.testing.assert_allclose(roots, [[0.6, 0.8, 0], [0, 0, 0]])
 
 
-@pytest.mark.parametrize("size", [20, 700])
-def test_principal_axes_match_the_singular_vectors(size):
+@pytest.mark.parametrize(("size", "count"), [(20, 6), (700, 6), (600, 30)])
+def test_principal_axes_match_the_singular_vectors(size, count):
     rng = np.random.default_rng(0)
-    points = np.float32(rng.normal(size=(400, size)) * 0.8 ** np.arange(size) + 5)
-    mean, projection = principal_axes(points, 6, 1.0, rng)
-    expected = np.linalg.svd(points - mean, full_matrices=False)[0][:, :6] * np.sqrt(400)
+    points = np.float32(rng.normal(size=(800, size)) * 0.8 ** np.arange(size) + 5)
+    mean, projection = principal_axes(points, count, 1.0, rng)
+    projection = projection[:, :6]
+    expected = np.linalg.svd(points - mean, full_matrices=False)[0][:, :6] * np.sqrt(800)
     np.testing.assert_allclose(np.abs((points - mean) @ projection), np.abs(expected), atol=0.01)
