@@ -59,7 +59,11 @@ def two_jobs(data: Path, folder: Path) -> Iterator[Row]:
     for method in METHODS:
         paths = {jobs: folder / f"{jobs}.npz" for jobs in (2, 1)}
         train = "train", data / "ucf9", "--method", method, "--no-cache"
-        two, one = (command(*train, "-o", path, "--jobs", jobs)[0] for jobs, path in paths.items())
+        turns = [
+            [command(*train, "-o", path, "--jobs", jobs)[0] for jobs, path in paths.items()]
+            for _ in range(3)
+        ]
+        two, one = np.min(turns, axis=0)
         with np.load(paths[1]) as a, np.load(paths[2]) as b:
             note = (
                 "identical models"
