@@ -21,6 +21,8 @@ from .labels import has_features, still_class, still_counts
 from .method import Method
 from .parallel import distribute
 
+_CLIPS_AT_ONCE = 4000  # summed over the folds that run together, so that cores do not cost memory
+
 
 @dataclass
 class FoldResult:
@@ -77,7 +79,8 @@ class Experiment:
             chains = {number: self.chains[number] for number in numbers}
             data_key = self._data_key(extractor.signature(), found) if self.journal else ""
             folds = [self._fold(chains, found, split, data_key) for split in splits]
-            for outcome in distribute(_Fold.run, folds, "folds"):
+            at_once = max(_CLIPS_AT_ONCE // len(self.clips), 1)
+            for outcome in distribute(_Fold.run, folds, "folds", at_once):
                 for number, result in outcome.items():
                     results[number].append(FoldResult(result.predictions, share | result.seconds))
         return results

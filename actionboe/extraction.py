@@ -13,14 +13,12 @@ from .cache import FeatureCache, as_cache, clip_identity, digest
 from .changes import anything_moves
 from .clips import Clip, Video
 from .errors import InputError, UnreadableClipsError, VideoError, check_number
-from .features import AnyFeatures, Features, StoredFeatures, concatenate
+from .features import MEMORY_BUDGET, AnyFeatures, Features, StoredFeatures, concatenate
 from .parallel import distribute, on_cluster, stream_threads, workers
 from .stage import Transformer
 from .video import MAX_WORKING_HEIGHT, Block, as_clip, expected_seconds, open_video, read_blocks
 
 MAX_CLIP_SECONDS = 2 * 3600
-MEMORY_BUDGET = 2**30
-"""Bytes of features that one call keeps in memory. The rest are read from the cache when used."""
 RUNTIME_PARAMETERS = ("cache", "n_jobs")
 """Parameters that say how to run and change no result. Keys and saved models leave them out."""
 

@@ -12,6 +12,8 @@ from .errors import InputError, check_number
 from .filters import Floats
 from .parallel import map_threads
 
+MEMORY_BUDGET = 2**30
+"""Bytes of features that a stage keeps. Past that, it gives `StoredFeatures`."""
 _FEW_CLIPS, _LEAST_SHARE = 1000, 8
 
 
@@ -149,7 +151,7 @@ def concatenate(parts: Sequence[Features]) -> Features:
 
 
 class StoredFeatures:
-    """Stands in for `Features` that stay on disk until `load` reads them."""
+    """Stands in for `Features` that stay on disk, or are not yet made, until `load` is called."""
 
     def __init__(self, load: Callable[[], Features], count: int) -> None:
         self.load, self._count = load, count

@@ -67,7 +67,7 @@ class Harris3D(Detector):
         blurred = Ring(len(time) // 2, height, width)
         smoothed = Ring(len(wide_time) // 2 + 1, height, width)
         in_time, moments = planes(2, 6, height, width)
-        constants = np.float32([self.sigma, self.tau, self.m])
+        constants = np.array([self.sigma, self.tau, self.m], np.float32)
 
         steps: Any = (smooth(grey, blurred.slot) for grey in grey_planes(frames, _GAIN / 255))
         steps = (filter_time(blurred.data, w, time, smoothed.slot) for w in blurred.windows(steps))

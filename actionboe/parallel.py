@@ -92,9 +92,11 @@ def _run_task(function: Callable[[Any], Any], item: Any, threads: int, stop: Any
         _cancelled.reset(tokens[1])
 
 
-def _in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def _in_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], at_once: int = MAX_JOBS
+) -> Iterator[Result]:
     available = n_workers()
-    threads = min(available, len(items)) if isinstance(items, Sized) else available
+    threads = min(available, at_once, len(items) if isinstance(items, Sized) else available)
     if threads <= 1:
         with _one_blas_thread:
             for item in items:
@@ -148,11 +150,17 @@ def on_cluster() -> bool:
 
 
 def distribute(
-    function: Callable[[Item], Result], items: Iterable[Item], progress: str | None = None
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    progress: str | None = None,
+    at_once: int = MAX_JOBS,
 ) -> Iterator[Result]:
-    """Like `stream_threads`, but on the cluster if there is one, so tasks must pickle."""
+    """Like `stream_threads`, but on the cluster if there is one, so tasks must pickle.
+
+    On this machine, no more than `at_once` tasks run together, and they share out the threads.
+    """
     if not on_cluster():
-        return stream_threads(function, items, progress)
+        return _with_progress(_in_threads(function, items, at_once), items, progress)
     tasks = (joblib.delayed(_run_task)(function, item, 1, None) for item in items)
     pool = joblib.Parallel(n_jobs=-1, return_as="generator", batch_size=1)
     return _with_progress(pool(tasks), items, progress)

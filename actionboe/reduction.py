@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._jit import kernel
 from .errors import check_number
-from .features import Features, check_length, map_features, sample_features
+from .features import (
+    MEMORY_BUDGET,
+    AnyFeatures,
+    Features,
+    StoredFeatures,
+    check_features,
+    check_length,
+    map_features,
+    sample_features,
+)
 from .filters import Floats
 from .stage import Transformer
 
@@ -123,14 +132,18 @@ class RootPCA(Transformer):
         )
         return self
 
-    def transform(self, X: Iterable[Any]) -> list[Features]:
-        """Return each clip's `Features` with shortened descriptors."""
+    def transform(self, X: Iterable[Any]) -> list[Any]:
+        """Return each clip's `Features` with shortened descriptors; of very many, stand-ins."""
         check_is_fitted(self)
-        offset = self.mean_ @ self.projection_
+        clips, projection = check_features(X), self.projection_
+        shorten = partial(_shorten, projection, self.mean_ @ projection)
+        if sum(map(len, clips)) * projection[0].nbytes <= MEMORY_BUDGET:
+            return map_features(shorten, clips)
+        return [StoredFeatures(partial(shorten, clip), len(clip)) for clip in clips]
 
-        def reduce(clip: Features) -> Features:
-            check_length(clip, len(self.mean_))
-            descriptors = unit_rows(signed_root(clip.descriptors) @ self.projection_ - offset)
-            return replace(clip, descriptors=descriptors, channels=None, mirror=None)
 
-        return map_features(reduce, X)
+def _shorten(projection: Floats, offset: Floats, stored: AnyFeatures) -> Features:
+    clip = stored.load()
+    check_length(clip, len(projection))
+    descriptors = unit_rows(signed_root(clip.descriptors) @ projection - offset)
+    return replace(clip, descriptors=descriptors, channels=None, mirror=None)

@@ -22,7 +22,8 @@ from numba.extending import lower_builtin, models, register_model
 LANES = 16
 """The usual vector length. Rows are padded to a multiple of it."""
 
-_TARGET = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_CHOSEN = config.CPU_FEATURES  # type: ignore[attr-defined]
+_TARGET = codegen.get_host_cpu_features() if _CHOSEN is None else _CHOSEN
 WIDE = 64 if "+avx512bw" in _TARGET else 16
 """The longest vector of which six accumulators still fit in this CPU's registers."""
 

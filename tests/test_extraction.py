@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import actionboe as ab
-from actionboe import extraction
+from actionboe import experiment, extraction, reduction
 from actionboe.features import StoredFeatures, sample_features
+from actionboe.parallel import n_workers
 from footage import bouncing_square, toy_features, write_video
 
 
@@ -101,6 +102,27 @@ def test_past_the_memory_budget_features_stay_on_disk(demo, tmp_path, monkeypatc
     shutil.rmtree(tmp_path / "cache")  # even that only costs time
     model = ab.DenseFisher().fit(pickle.loads(pickle.dumps(features)), demo.labels, demo.groups)
     assert np.array_equal(model.predict_proba(features), expected)
+
+
+def test_past_the_memory_budget_descriptors_are_shortened_when_used(demo, monkeypatch):
+    features, method = ab.InterestPoints().transform(demo.clips), ab.DSTBoE(n_words=10)
+    expected = method.fit(features, demo.labels).predict_proba(features)
+    monkeypatch.setattr(reduction, "MEMORY_BUDGET", 0)
+    assert isinstance(method.stages_["reduction"].transform(features)[0], StoredFeatures)
+    assert np.array_equal(method.fit(features, demo.labels).predict_proba(features), expected)
+
+
+@pytest.mark.parametrize(("clips_at_once", "threads"), [(4000, 2), (12, 4)])
+def test_the_folds_of_a_large_set_take_turns_on_all_threads(
+    demo, monkeypatch, clips_at_once, threads
+):
+    seen, fit = [], ab.LinearClassifier.fit
+    monkeypatch.setattr(experiment, "_CLIPS_AT_ONCE", clips_at_once)
+    monkeypatch.setattr(
+        ab.LinearClassifier, "fit", lambda *given: seen.append(n_workers()) or fit(*given)
+    )
+    ab.evaluate(ab.DenseFisher(n_jobs=4), demo, n_folds=2)
+    assert seen == [threads, threads]
 
 
 def test_every_bad_file_is_listed_and_the_rest_stay_cached(demo, tmp_path, computed):

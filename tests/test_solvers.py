@@ -8,6 +8,7 @@ from sklearn.linear_model import LassoLars
 
 import actionboe as ab
 import naive_mspc as naive
+from actionboe.cholesky import divide, factorise
 from actionboe.group_lasso import Blocks, GroupLasso
 from actionboe.lasso import lasso_codes
 from actionboe.lsdl import best_atoms, locality_codes, lsdl_steps
@@ -154,3 +155,16 @@ def test_group_lasso_matches_a_general_optimiser(share):
         signals, blocks, naive.group_lasso(signals, blocks, penalty), penalty
     )
     assert ours == pytest.approx(twin, rel=1e-3)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("count", "size"), [(0, 3), (1, 1), (5, 40), (70, 9)])
+def test_cholesky_solves_match_numpy(count, size, dtype):
+    rng = np.random.default_rng(0)
+    half, rows = rng.normal(size=(size, 3 * size)), rng.normal(size=(size, count)).T
+    factor, expected = factorise(dtype(half @ half.T)), np.linalg.cholesky(half @ half.T)
+    np.testing.assert_allclose(np.tril(factor), expected, atol=1e-4)
+    np.testing.assert_allclose(divide(rows, factor) @ expected.T, rows, atol=1e-4)
+    np.testing.assert_allclose(divide(rows, factor, transpose=True) @ expected, rows, atol=1e-4)
+    with pytest.raises(np.linalg.LinAlgError):
+        factorise(dtype(-half @ half.T))
