@@ -45,6 +45,8 @@ def _dataset(options: Namespace, outputs: list[str | None] | None = None) -> Any
 
 
 def _protocol(options: Namespace) -> dict[str, Any]:
+    if options.protocol and options.folds:
+        raise InputError("--protocol and --folds each say how to split the clips; give one of them")
     test = options.test and ab.load_dataset(options.test, videos=options.videos)
     return {"test": test, "n_folds": options.folds}
 

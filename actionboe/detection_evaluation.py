@@ -28,7 +28,7 @@ N_FOLDS = 5
 _KIND = "detection evaluation"
 _COLUMNS = {
     "n_true": "bouts",
-    "n_found": "found",
+    "n_found": "reported",
     "event_precision": "precision",
     "event_recall": "recall",
     "event_f1": "event F1",

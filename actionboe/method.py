@@ -275,6 +275,8 @@ class Composed(Method):
         return super().set_params(**parameters)
 
     def learned_stages(self) -> Chain:
+        if not all(isinstance(step, tuple | list) and len(step) == 2 for step in self.steps):
+            raise InputError('steps must be pairs of a name and a stage, as ("svm", ECOCSVM())')
         stages = [(name, stage) for name, stage in self.steps if stage not in (None, "passthrough")]
         if not stages or not hasattr(stages[-1][1], "predict"):
             raise InputError("steps must end with a classifier")

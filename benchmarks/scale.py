@@ -71,7 +71,7 @@ def measure(method: str, size: int, manifest: Path) -> Row:
     with TemporaryDirectory() as name:
         report = Path(name, "result.json")
         seconds, peak, _ = command(
-            "evaluate", manifest, "--method", method, "--cache", name, "--json", report, "--jobs", 1
+            "evaluate", manifest, "--method", method, "--cache", name, "--json", report
         )
         times, cached = (
             json.loads(report.read_text())["stage_times"],
@@ -86,7 +86,7 @@ def measure(method: str, size: int, manifest: Path) -> Row:
     )
     return Row(
         f"`evaluate --method {method}`, one fold",
-        f"{size:,} clips of 7 s, one thread",
+        f"{size:,} clips of 7 s",
         seconds,
         note=note,
     )

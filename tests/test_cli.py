@@ -141,6 +141,7 @@ def test_check_and_cache(run, folder, model, demo, tmp_path):
         ("evaluate {data} --set height=100000", "from 8 to 2,160"),
         ("evaluate {data} --set fps=nan", "fps must be"),
         ("evaluate {data} --jobs 0", "n_jobs"),
+        ("evaluate {data} --protocol clips --folds 2", "give one of them"),
         ("evaluate {data} --seed -1", "random_state"),
         ("train {data} -o {data}/manifest.csv", "would be overwritten"),
         ("train {data} -o {data}/manifest.csv/m.npz", "cannot write"),

@@ -185,3 +185,8 @@ def test_heat_is_drawn_over_the_right_frames_of_a_folder(demo, tmp_path):
     assert np.array_equal(
         model.explain(tmp_path).video.frames, model.explain(demo.clips[0]).video.frames
     )
+
+
+def test_bare_stages_are_refused(demo):
+    with pytest.raises(ab.InputError, match="pairs of a name and a stage"):
+        ab.Composed([ab.FisherVectors(), ab.LinearClassifier()]).fit(demo)
