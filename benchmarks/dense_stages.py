@@ -47,6 +47,17 @@ def enlarged(clips: list[Any], height: int, folder: str) -> list[Path]:
     return paths
 
 
+def unexplained(frames: Any, flows: Any) -> float:
+    """The share of the change between frames that is left after following an (x, y) flow."""
+    grid = np.indices(frames.shape[1:], np.float32)[::-1].transpose(1, 2, 0)
+    warped = [
+        cv2.remap(frame, grid + flow, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        for frame, flow in zip(frames[1:], flows, strict=True)
+    ]
+    earlier = frames[:-1].astype(float)
+    return np.abs(warped - earlier).sum() / np.abs(frames[1:] - earlier).sum()
+
+
 def flow(frames: Any, size: str) -> Row:
     tracker = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     tracker.setFinestScale(0)  # at full resolution, as ours is
@@ -54,14 +65,14 @@ def flow(frames: Any, size: str) -> Row:
         lambda: ab.optical_flow(frames),
         lambda: [tracker.calc(p, q, None) for p, q in pairwise(frames)],
     )
-    gap = np.median(np.linalg.norm(a + camera[:, None, None] - np.array(b)[..., ::-1], axis=3))
+    errors = [unexplained(frames, each) for each in ((a + camera[:, None, None])[..., ::-1], b)]
     return Row(
         "`optical_flow`",
         f"{len(frames)} frames, {size}",
         ours,
         "OpenCV DIS, ultrafast",
         theirs,
-        f"median gap {gap:.2f} pixels; another algorithm",
+        f"not equal: ours leaves {errors[0]:.0%} of the change unexplained, DIS {errors[1]:.0%}",
     )
 
 
