@@ -28,7 +28,7 @@ def _call(library: str, name: str, dtype: Any, *arguments: Any) -> None:
 
 def factorise(system: NDArray[Any]) -> NDArray[Any]:
     """Return L with ``L @ L.T == system``, in the memory of a C-contiguous `system`."""
-    factor, size, status = np.require(system, None, "CW"), len(system), np.zeros(1, np.intc)
+    factor, size, status = np.require(system, None, ["C", "W"]), len(system), np.zeros(1, np.intc)
     _call("lapack", "potrf", factor.dtype, b"U", size, factor, size, status)
     if status[0]:
         raise np.linalg.LinAlgError("the matrix is not positive definite")
