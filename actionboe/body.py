@@ -68,17 +68,19 @@ def subtract_background(frames: ArrayLike, fps: float = DEFAULT_FPS) -> Track:
 def _largest_figures(changes: NDArray[np.int16]) -> tuple[Track, NDArray[Any], NDArray[Any]]:
     """Give each frame's figure as (centre, top, width, height), its area, and the area outside."""
     height = changes.shape[1]
+    # The median change is one of exposure.
     changes -= np.median(changes[:, ::8, ::8], axis=(1, 2), keepdims=True).astype(np.int16)
-    mask = np.abs(changes, out=changes) > _CONTRAST  # less any change of exposure
+    mask = np.abs(changes, out=changes) > _CONTRAST
     mask = mask[:, 1:] & mask[:, :-1]
     mask = (mask[:, :, 1:] & mask[:, :, :-1]).view(np.uint8)
     columns = mask.sum(axis=1, dtype=np.int32)
     peaks = uniform_filter1d(columns, max(height // 8, 1), output=float).argmax(axis=1)
     near = np.abs(np.arange(columns.shape[1]) - peaks[:, None]) <= height // 4
-    first, middle, last = _quantiles(columns * near, 0.01, 0.5, 0.99)
+    inside = columns * near
+    first, middle, last = _quantiles(inside, 0.01, 0.5, 0.99)
     top, bottom = _quantiles((mask & near[:, None]).sum(axis=2, dtype=np.int32), 0.005, 0.995)
     boxes = np.column_stack([middle + 1, top, last - first + 2, bottom - top + 2]).astype(float)
-    return boxes, (columns * near).sum(axis=1), (columns * ~near).sum(axis=1)
+    return boxes, inside.sum(axis=1), (columns - inside).sum(axis=1)
 
 
 def _median_picture(frames: NDArray[np.uint8]) -> NDArray[np.uint8]:

@@ -142,10 +142,8 @@ def cell_histograms(frames: NDArray[np.uint8], paces: Floats) -> tuple[Floats, F
     levels, camera = pyramid(height, width), np.zeros((2, 3), np.float32)
     pace, step = 0.0, 2 * _SLABS
     for start in range(0, 2 * slabs + 1, step):  # few calls, so that threads seldom take turns
-        part = range(start, min(start + step, 2 * slabs + 1))
-        pace = _add_frames(
-            frames, part.start, part.stop, paces, pace, levels, camera, squares, sums, motion
-        )
+        stop = min(start + step, 2 * slabs + 1)
+        pace = _add_frames(frames, start, stop, paces, pace, levels, camera, squares, sums, motion)
     return sums, motion
 
 

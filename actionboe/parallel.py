@@ -93,7 +93,7 @@ def _run_task(function: Callable[[Any], Any], item: Any, threads: int, stop: Any
 
 
 def _in_threads(
-    function: Callable[[Item], Result], items: Iterable[Item], at_once: int = MAX_JOBS
+    function: Callable[[Item], Result], items: Iterable[Item], at_once: int
 ) -> Iterator[Result]:
     available = n_workers()
     threads = min(available, at_once, len(items) if isinstance(items, Sized) else available)
@@ -129,10 +129,16 @@ def _with_progress(results: Iterable[Result], items: Any, label: str | None) -> 
 
 
 def stream_threads(
-    function: Callable[[Item], Result], items: Iterable[Item], progress: str | None = None
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    progress: str | None = None,
+    at_once: int = MAX_JOBS,
 ) -> Iterator[Result]:
-    """Apply `function` on this machine's threads, yielding the results in order."""
-    return _with_progress(_in_threads(function, items), items, progress)
+    """Apply `function` on this machine's threads, yielding the results in order.
+
+    No more than `at_once` tasks run together, and they share out the threads.
+    """
+    return _with_progress(_in_threads(function, items, at_once), items, progress)
 
 
 def map_threads(
@@ -155,12 +161,9 @@ def distribute(
     progress: str | None = None,
     at_once: int = MAX_JOBS,
 ) -> Iterator[Result]:
-    """Like `stream_threads`, but on the cluster if there is one, so tasks must pickle.
-
-    On this machine, no more than `at_once` tasks run together, and they share out the threads.
-    """
+    """Like `stream_threads`, but on the cluster if there is one, so tasks must pickle."""
     if not on_cluster():
-        return _with_progress(_in_threads(function, items, at_once), items, progress)
+        return stream_threads(function, items, progress, at_once)
     tasks = (joblib.delayed(_run_task)(function, item, 1, None) for item in items)
     pool = joblib.Parallel(n_jobs=-1, return_as="generator", batch_size=1)
     return _with_progress(pool(tasks), items, progress)
