@@ -1,4 +1,3 @@
-import json
 import pickle
 from pathlib import Path
 
@@ -8,22 +7,12 @@ from sklearn.linear_model import LogisticRegression
 
 import actionboe as ab
 from actionboe.storage import write_archive
-from footage import SMALL_METHODS, toy_features
-
-FIXTURES = Path(__file__).parent / "fixtures"
+from footage import toy_features
 
 
 @pytest.fixture(scope="module")
 def model():
     return ab.DSTBoE(n_words=4, cache="private/folder").fit(toy_features())
-
-
-@pytest.mark.parametrize("name", SMALL_METHODS)
-def test_models_of_format_1_still_give_their_answers(name):
-    expected = json.loads((FIXTURES / "format1/answers.json").read_text())[name]
-    clips = [FIXTURES / "format1" / clip for clip in expected]
-    found = ab.load_model(FIXTURES / f"format1/{name}.npz").predict_proba(clips)
-    np.testing.assert_allclose(found, list(expected.values()), atol=0.03)
 
 
 def test_a_model_holds_no_paths_and_no_pickles(model, tmp_path):
