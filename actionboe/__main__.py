@@ -1,5 +1,5 @@
 """``python -m actionboe``."""
 
-from .cli import console
+from actionboe.cli.main import console
 
 console()

@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from .annotations import Bout, Recording
-from .clips import Clip, Video
-from .datasets import Dataset
-from .errors import InputError, check_choice, check_number
-from .own_files import check_own, own_file
-from .storage import StrPath
-from .tables import write_table
-from .video_writer import write_video
+from actionboe.core.errors import InputError, check_choice, check_number
+from actionboe.core.own_files import check_own, own_file
+from actionboe.core.storage import StrPath
+from actionboe.data.datasets import Dataset
+from actionboe.data.recordings import Bout, Recording
+from actionboe.data.tables import write_table
+from actionboe.video.clips import Clip, Video
+from actionboe.video.writing import write_video
 
 ACTIONS = ("bend", "jump", "punch", "walk left", "walk right", "wave")
 HEIGHT, WIDTH, FPS = 120, 160, 25.0

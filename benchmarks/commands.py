@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import actionboe as ab
-from actionboe.cli import METHODS
+from actionboe.methods.catalogue import METHODS
 from timing import Row, command, python
 
 

@@ -14,7 +14,7 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.mixture import GaussianMixture
 
 import actionboe as ab
-from actionboe.mixture import Mixture, with_powers
+from actionboe.encoding.mixture import Mixture, with_powers
 from dstboe_stages import CLIPS
 from timing import Row, race
 

@@ -15,7 +15,7 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
 import actionboe as ab
-from actionboe.filters import gaussian_taps
+from actionboe.numerics.filters import gaussian_taps
 from timing import Row, race
 
 CLIPS = {

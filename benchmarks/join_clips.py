@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import actionboe as ab
-from actionboe.tables import write_table
+from actionboe.data.tables import write_table
 
 FPS = 25
 

@@ -11,8 +11,8 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 import actionboe as ab
-from actionboe.plots import blank_figure
-from actionboe.tables import write_table
+from actionboe.core.drawing import blank_figure
+from actionboe.data.tables import write_table
 from dense_stages import decode_to_grey
 from timing import Row, race
 

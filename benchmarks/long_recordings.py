@@ -10,8 +10,8 @@ import av
 import numpy as np
 
 import actionboe as ab
-from actionboe.parallel import n_workers
-from actionboe.summaries import counted
+from actionboe.core.parallel import n_workers
+from actionboe.core.summaries import counted
 from timing import Row, command
 
 FPS = 30

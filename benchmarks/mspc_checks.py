@@ -13,8 +13,8 @@ from scipy.io import loadmat
 from scipy.spatial.distance import cdist
 
 import actionboe as ab
-from actionboe.lsdl import locality_codes
-from actionboe.nearest import NearestCentres
+from actionboe.encoding.lsdl import locality_codes
+from actionboe.numerics.nearest import NearestCentres
 
 NEIGHBOURS, LOCALITIES = (5, 10, 20), (0.03, 0.3, 3)
 

@@ -16,15 +16,15 @@ from sklearn.decomposition import sparse_encode
 from sklearn.linear_model import Lasso
 
 import actionboe as ab
-from actionboe.filters import gaussian_taps
-from actionboe.group_lasso import NEAREST, Blocks, GroupLasso
-from actionboe.lasso import lasso_codes
-from actionboe.lsdl import locality_codes
-from actionboe.nearest import NearestCentres
-from actionboe.parallel import workers
-from actionboe.peaks import strongest
-from actionboe.periodic import gabor_taps
-from actionboe.reduction import unit_rows
+from actionboe.classifiers.group_lasso import NEAREST, Blocks, GroupLasso
+from actionboe.core.arrays import unit_rows
+from actionboe.core.parallel import workers
+from actionboe.encoding.lasso import lasso_codes
+from actionboe.encoding.lsdl import locality_codes
+from actionboe.features.points.dollar import gabor_taps
+from actionboe.features.points.peaks import strongest
+from actionboe.numerics.filters import gaussian_taps
+from actionboe.numerics.nearest import NearestCentres
 from timing import Row, race
 
 BUDGET = 0.7

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_info
 
-from actionboe.storage import atomic_path
+from actionboe.core.storage import atomic_path
 from timing import Row
 
 SUITES = {

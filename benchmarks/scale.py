@@ -15,9 +15,9 @@ import av
 import numpy as np
 
 import actionboe as ab
-from actionboe.cli import METHODS
-from actionboe.parallel import map_threads
-from actionboe.tables import write_table
+from actionboe.core.parallel import map_threads
+from actionboe.data.tables import write_table
+from actionboe.methods.catalogue import METHODS
 from timing import Row, command
 
 N_CLIPS, N_CLASSES, N_GROUPS, N_FRAMES = 6681, 50, 25, 175

@@ -11,7 +11,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from actionboe.parallel import workers
+from actionboe.core.parallel import workers
 
 
 @dataclass

@@ -1,0 +1,1 @@
+"""Reading scored bouts, with one file for each tool's format."""

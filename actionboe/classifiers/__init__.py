@@ -1,0 +1,1 @@
+"""From vectors to scores for each class."""

@@ -1,0 +1,246 @@
+"""Classifiers of a clip's group of window vectors: LGSR, SRC and the nearest-neighbour vote."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from actionboe.classifiers.group_lasso import Blocks, GroupLasso
+from actionboe.core.arrays import Floats
+from actionboe.core.chains import take
+from actionboe.core.errors import InputError, check_choice, check_number
+from actionboe.core.folds import inner_splits
+from actionboe.core.labels import check_classes, check_labels
+from actionboe.core.parallel import map_threads
+from actionboe.core.stage import Classifier
+from actionboe.encoding.lasso import lasso_codes
+from actionboe.encoding.lsdl import MAX_ATOMS, learn_dictionary
+from actionboe.encoding.pooling import check_windows
+from actionboe.numerics.nearest import NearestCentres
+
+CRITERIA = ("max_wire", "min_re")
+SPARSITIES = (0.4, 0.2, 0.1, 0.05, 0.02, 0.01)
+"""What ``sparsity="cv"`` tries, each solve starting from the one before."""
+_INNER_FOLDS = 5
+_MOST_VALIDATED = 200
+
+
+class WindowClassifier(Classifier):
+    """A classifier whose ``X`` has an array of shape (windows, d) for each clip.
+
+    Parameters
+    ----------
+    max_class_windows : int, default=3000
+        The most training windows for one class, drawn evenly from its clips.
+    random_state : int or None, default=0
+    """
+
+    max_class_windows: int = 3000
+    random_state: int | None = 0
+
+    def check(self) -> None:
+        check_number("max_class_windows", self.max_class_windows, 1, 100_000, whole=True)
+
+    def _start_fit(self, X: Iterable[Any], y: Any) -> tuple[list[Any], NDArray[np.intp]]:
+        """Set ``classes_``; return the clips and their indices into it."""
+        self.check()
+        clips = list(X)
+        y = check_labels(y, len(clips))
+        self.classes_ = check_classes(y)
+        self.n_features_ = check_windows(clips[0]).shape[1]
+        return clips, np.searchsorted(self.classes_, y)
+
+    def _windows(self, clip: Any) -> Floats:
+        windows = check_windows(clip, self.n_features_)
+        return windows[windows.any(axis=1)]
+
+    def _class_sample(self, clips: list[Any], owners: NDArray[np.intp], k: int) -> Floats:
+        """Draw the training windows of class `k`."""
+        rng, members = np.random.default_rng(self.random_state), np.flatnonzero(owners == k)
+        parts, left = [np.zeros((0, self.n_features_), np.float32)], self.max_class_windows
+        for rank, i in enumerate(rng.permutation(members)):
+            windows, share = self._windows(clips[i]), -(-left // (len(members) - rank))
+            parts.append(windows[np.sort(rng.permutation(len(windows))[:share])])
+            left -= len(parts[-1])
+        return np.concatenate(parts)
+
+
+class WindowVote(WindowClassifier):
+    """Each window takes the commonest class of its nearest training windows, and then votes.
+
+    A class's score is its share of the votes; its share of the neighbours breaks ties.
+
+    Parameters
+    ----------
+    n_voters : int, default=5
+        The neighbours of each window.
+    max_class_windows, random_state
+        As in `LGSR`.
+    """
+
+    n_voters: int = 5
+
+    def check(self) -> None:
+        super().check()
+        check_number("n_voters", self.n_voters, 1, 1000, whole=True)
+
+    def fit(self, X: Iterable[Any], y: Any) -> Self:
+        """Keep the training windows."""
+        clips, owners = self._start_fit(X, y)
+        parts = [self._class_sample(clips, owners, k) for k in range(len(self.classes_))]
+        self.windows_ = np.concatenate(parts)
+        self.owners_ = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+        if len(self.windows_) == 0:
+            raise InputError("no training clip has any window with points")
+        return self
+
+    def class_scores(self, X: Iterable[Any]) -> NDArray[np.float64]:
+        check_is_fitted(self)
+        index, n_classes = NearestCentres(self.windows_), len(self.classes_)
+        k = min(self.n_voters, len(self.windows_))
+        worth = 1 - np.arange(k) / k**3  # of two classes with as many neighbours, the nearer wins
+
+        def score(clip: Any) -> NDArray[np.float64]:
+            owners = self.owners_[index.search(self._windows(clip), k)[0]]
+            support = worth @ (owners[:, :, None] == np.arange(n_classes))
+            votes = np.bincount(support.argmax(axis=1), minlength=n_classes)
+            return (votes + support.sum(axis=0) / (support.sum() + 1)) / (len(owners) + 1)
+
+        return np.reshape(map_threads(score, list(X)), (-1, n_classes))
+
+
+class LGSR(WindowClassifier):
+    """Locality-constrained group sparse representation: few classes rebuild all a clip's windows.
+
+    It minimises ``|S - sum_k A_k D_k|^2 / 2 + lambda sum_k |P_k . A_k|`` for the windows S, where
+    D_k holds the LSDL atoms of class k and P_k their distances to the windows.
+
+    Parameters
+    ----------
+    sparsity : float or "cv", default=0.05
+        Lambda, as a share of the value that makes every coefficient zero. "cv" chooses it by
+        5-fold cross-validation on at most 200 training clips, keeping groups whole.
+    criterion : {"max_wire", "min_re"}, default="max_wire"
+        Choose the class with the largest ``|A_k| / |S - A_k D_k|``, or the least
+        ``|S - A_k D_k|``. Both are scaled to scores between 0 and 1.
+    class_atoms : int, default=600
+        Atoms for each class. One with no more windows than that keeps the windows.
+    max_class_windows : int, default=3000
+        The most training windows for one class, drawn evenly from its clips.
+    random_state : int or None, default=0
+
+    Attributes
+    ----------
+    atoms_ : list of ndarray
+        The dictionary of each class.
+    sparsity_ : float
+    cv_accuracies_ : dict
+        With "cv", the mean class accuracy of each value tried.
+    """
+
+    sparsity: float | str = 0.05
+    criterion: str = "max_wire"
+    class_atoms: int = 600
+
+    def check(self) -> None:
+        super().check()
+        if self.sparsity != "cv":
+            check_number('sparsity, unless "cv",', self.sparsity, 0.005, 0.99)
+        check_choice("criterion", self.criterion, CRITERIA)
+        check_number("class_atoms", self.class_atoms, 1, MAX_ATOMS, whole=True)
+
+    def fit(self, X: Iterable[Any], y: Any, groups: Any = None) -> Self:
+        """Learn each class's dictionary. `groups` keep related clips together under "cv"."""
+        clips, owners = self._start_fit(X, y)
+        self.atoms_ = self._dictionaries(clips, owners)
+        if not any(map(len, self.atoms_)):
+            raise InputError("no training clip has any window with points")
+        if self.sparsity == "cv":
+            self.cv_accuracies_ = self._validate(clips, owners, groups)
+            # Of equally good values, the nearest to the default wins.
+            usual = float(type(self).sparsity)
+            ranked = sorted(self.cv_accuracies_, key=lambda v: max(v / usual, usual / v))
+            self.sparsity_ = max(ranked, key=self.cv_accuracies_.__getitem__, default=usual)
+        else:
+            self.sparsity_ = float(self.sparsity)
+        return self
+
+    def _dictionaries(self, clips: list[Any], owners: NDArray[np.intp]) -> list[Floats]:
+        def learn(k: int) -> Floats:
+            windows = self._class_sample(clips, owners, k)
+            if len(windows) == 0:
+                return windows
+            return learn_dictionary(
+                windows, self.class_atoms, max_iter=2, random_state=self.random_state
+            )
+
+        return map_threads(learn, range(len(self.classes_)))
+
+    def _validate(self, clips: list[Any], owners: Any, groups: Any) -> dict[float, float]:
+        rng, truths, guesses = np.random.default_rng(self.random_state), [], []
+        for train, test in inner_splits(owners, groups, _INNER_FOLDS, self.random_state):
+            test = rng.permutation(test)[: _MOST_VALIDATED // _INNER_FOLDS]
+            atoms = self._dictionaries(take(clips, train), owners[train])
+            guesses.append(self._score_clips(take(clips, test), atoms, SPARSITIES).argmax(axis=2))
+            truths.append(owners[test])
+        if not truths:
+            return {}
+        truth, guessed = np.concatenate(truths), np.concatenate(guesses)
+        recalls = [(guessed[truth == k] == k).mean(axis=0) for k in np.unique(truth)]
+        return dict(zip(SPARSITIES, np.mean(recalls, axis=0).round(9).tolist(), strict=True))
+
+    def class_scores(self, X: Iterable[Any]) -> NDArray[np.float64]:
+        check_is_fitted(self)
+        return self._score_clips(list(X), self.atoms_, [self.sparsity_])[:, 0]
+
+    def _score_clips(
+        self, clips: list[Any], atoms: list[Floats], sparsities: Sequence[float]
+    ) -> NDArray[np.float64]:
+        """Return scores of shape (clips, sparsities, classes)."""
+        known = [k for k, block in enumerate(atoms) if len(block)]
+        blocks = Blocks([atoms[k] for k in known])
+
+        def score(clip: Any) -> NDArray[np.float64]:
+            windows, scores = self._windows(clip), np.zeros((len(sparsities), len(atoms)))
+            solutions = self._solve(windows, blocks, sparsities) if len(windows) and known else ()
+            for row, codes in zip(scores, solutions, strict=False):
+                for k, code in codes.items():
+                    misfit = np.linalg.norm(windows - code @ blocks.atoms[k])
+                    error = max(float(misfit / np.linalg.norm(windows)), 1e-6)
+                    is_wire = self.criterion == "max_wire"
+                    row[known[k]] = np.linalg.norm(code) / error if is_wire else 1 - error
+                if self.criterion == "max_wire" and row.any():
+                    # A plain share would be 1 whenever one class is in use, however poor its fit.
+                    row /= row.sum() + np.sqrt(len(windows))
+            return scores
+
+        return np.reshape(map_threads(score, clips), (len(clips), len(sparsities), len(atoms)))
+
+    def _solve(
+        self, windows: Floats, blocks: Blocks, sparsities: Sequence[float]
+    ) -> Iterator[dict[int, Floats]]:
+        """Yield the coefficients of the classes in use, for each sparsity in turn."""
+        problem = GroupLasso(windows, blocks)
+        for sparsity in sparsities:
+            yield problem.solve(sparsity * problem.largest_penalty)
+
+
+class SRC(LGSR):
+    """Sparse representation classification: `LGSR` with a plain lasso for each window on its own.
+
+    The parameters, the dictionaries and the criteria are the same.
+    """
+
+    def _solve(
+        self, windows: Floats, blocks: Blocks, sparsities: Sequence[float]
+    ) -> Iterator[dict[int, Floats]]:
+        largest, codes = np.abs(windows @ blocks.joined.T).max(axis=1), None
+        ends = np.cumsum([len(atoms) for atoms in blocks.atoms])
+        for sparsity in sparsities:
+            codes = lasso_codes(
+                windows, blocks.joined, sparsity * largest, start=codes, gram=blocks.gram
+            )
+            parts = np.split(codes.toarray(), ends[:-1], axis=1)
+            yield {k: part for k, part in enumerate(parts) if part.any()}

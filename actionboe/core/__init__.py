@@ -1,0 +1,1 @@
+"""What every other folder uses: errors, threads, files, stages, folds and drawing helpers."""

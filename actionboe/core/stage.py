@@ -1,0 +1,90 @@
+"""What all estimators share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self, dataclass_transform
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
+
+from actionboe.core.errors import InputError, check_choice
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
+class Stage(BaseEstimator):
+    """A scikit-learn estimator whose annotated class attributes are its keyword parameters.
+
+    A saved model keeps the parameters and the attributes that end in an underscore, so those
+    hold only plain values, arrays, other stages, and lists and dicts of them.
+    """
+
+    named_parts: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    """For each parameter that takes an estimator or its name, the classes by name."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        dataclass(cls, kw_only=True, eq=False, repr=False)
+
+    def check(self) -> None:
+        """Refuse bad parameters. `fit` calls this, and so does a method before it extracts."""
+
+    def part(self, parameter: str) -> Any:
+        """Return the estimator that one of `named_parts` holds or names."""
+        value, choices = getattr(self, parameter), self.named_parts[parameter]
+        if hasattr(value, "get_params"):
+            return value
+        check_choice(parameter, value, choices)
+        return choices[value]()
+
+    def set_params(self, **parameters: Any) -> Self:
+        """Set parameters. A nested one such as ``detector__sigma`` works on a named part too."""
+        known = self.get_params(deep=False)
+        for name in parameters:
+            if name.partition("__")[0] not in known:
+                raise InputError(
+                    f"{type(self).__name__} has no parameter {name!r}; it has {', '.join(known)}"
+                )
+        super().set_params(**{name: value for name, value in parameters.items() if name in known})
+        nested = {name: value for name, value in parameters.items() if name not in known}
+        for part in {name.partition("__")[0] for name in nested}:
+            if part in self.named_parts:
+                setattr(self, part, clone(self.part(part)))  # a copy, as grids share their values
+            elif not hasattr(getattr(self, part), "set_params"):
+                raise InputError(f"{part} has no parameters of its own to set")
+        return super().set_params(**nested)
+
+
+class Transformer(TransformerMixin, Stage, auto_wrap_output_keys=None):
+    """A stage that maps each clip to something else."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(auto_wrap_output_keys=None, **options)
+
+    @property
+    def uses_labels(self) -> bool:
+        """Whether `fit` looks at the labels. Stages before the first that does can be shared."""
+        return False
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = self.uses_labels
+        return tags
+
+
+class Classifier(ClassifierMixin, Stage):
+    """A last stage. Subclasses give `fit`, which sets ``classes_``, and `class_scores`."""
+
+    def class_scores(self, X: Any) -> NDArray[np.float64]:
+        """Score each clip for each of ``classes_``; higher is likelier."""
+        raise NotImplementedError
+
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        """`class_scores`, or for two classes the second's lead, as scikit-learn expects."""
+        scores = self.class_scores(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Give each clip the class that scores highest."""
+        best = self.class_scores(X).argmax(axis=1)
+        return self.classes_[best]

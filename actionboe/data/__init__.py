@@ -1,0 +1,1 @@
+"""What is known about clips: tables, datasets, groups, benchmarks and scored recordings."""

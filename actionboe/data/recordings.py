@@ -1,0 +1,89 @@
+"""Long recordings with the bouts of behaviour that someone scored in them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from actionboe.core.summaries import counted, html_table
+from actionboe.data.groups import check_division, describe_division, positions
+
+
+@dataclass(frozen=True)
+class Bout:
+    """A stretch of one behaviour, in seconds as a player shows them.
+
+    A point event has ``start == end``. `score` is a detector's confidence.
+    """
+
+    start: float
+    end: float
+    label: str
+    score: float | None = None
+
+
+@dataclass
+class Recording:
+    """A video of `duration` seconds with its bouts, in order. All other time is background."""
+
+    clip: Any
+    duration: float
+    bouts: list[Bout] = field(default_factory=list)
+    group: str | None = None
+    fold: Any = None
+    split: str | None = None
+
+
+class Annotations:
+    """Scored recordings, and how to divide them for a fair test.
+
+    Attributes
+    ----------
+    recordings : list of Recording
+    behaviours : list of str
+        The labels that occur, sorted.
+    groups, folds, split : ndarray of shape (n_recordings,), or None
+        As in `Dataset`, taken from the recordings.
+    """
+
+    def __init__(self, recordings: Iterable[Recording], name: str = "annotations") -> None:
+        self.recordings, self.name = list(recordings), name
+        self.behaviours = sorted({bout.label for r in self.recordings for bout in r.bouts})
+        columns = ([getattr(r, c) for r in self.recordings] for c in ("group", "fold", "split"))
+        self.groups, self.folds, self.split = check_division(name, len(self), *columns)
+
+    def __len__(self) -> int:
+        return len(self.recordings)
+
+    def subset(self, indices: Any) -> "Annotations":
+        """Take the recordings at some indices, or under a mask or slice."""
+        return Annotations([self.recordings[i] for i in positions(indices, len(self))], self.name)
+
+    def summary(self) -> str:
+        """Describe the data in a line."""
+        minutes = sum(recording.duration for recording in self.recordings) / 60
+        counts = [
+            f"{counted(len(self), 'recording')} ({minutes:,.1f} min)",
+            counted(sum(len(recording.bouts) for recording in self.recordings), "bout"),
+            counted(len(self.behaviours), "behaviour"),
+            *describe_division(self.groups, self.folds, self.split),
+        ]
+        return f"{self.name}: {', '.join(counts)}"
+
+    def class_table(self) -> list[Sequence[Any]]:
+        """Count the bouts, time and recordings of each behaviour. The first row is the header."""
+        lengths, recordings = defaultdict(list), Counter[str]()
+        for recording in self.recordings:
+            recordings.update({bout.label for bout in recording.bouts})
+            for bout in recording.bouts:
+                lengths[bout.label].append(bout.end - bout.start)
+        rows = [
+            (b, len(lengths[b]), f"{sum(lengths[b]):.1f}", recordings[b]) for b in self.behaviours
+        ]
+        return [("behaviour", "bouts", "seconds", "recordings"), *rows]
+
+    def __repr__(self) -> str:
+        return f"Annotations({self.summary()})"
+
+    def _repr_html_(self) -> str:
+        return html_table(self.summary(), self.class_table())

@@ -1,0 +1,1 @@
+"""Finding bouts in long recordings, and scoring them."""

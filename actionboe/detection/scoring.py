@@ -1,0 +1,131 @@
+"""How well found bouts agree with scored ones: by event, by frame and by the hour."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from actionboe.core.arrays import Indices
+from actionboe.data.recordings import Bout
+
+Spans = NDArray[np.float64]
+"""Rows of (start, end), in seconds."""
+
+OVERLAP = 0.5
+OVERLAPS = (0.1, 0.3, 0.5, 0.7, 0.9)
+POINT_SECONDS = 1.5  # two points this wide overlap by 0.5 when they are half a second apart
+GAP = 2 * POINT_SECONDS  # between recordings that are laid end to end
+_ROUNDING = 1e-9
+
+
+def spans_of(bouts: Iterable[Bout], label: Any = None) -> Spans:
+    """The times of all the bouts, or of those with `label`."""
+    rows = [(bout.start, bout.end) for bout in bouts if label in (None, bout.label)]
+    return np.array(rows, float).reshape(-1, 2)
+
+
+def lengths(spans: Spans) -> NDArray[np.float64]:
+    """How long each span lasts."""
+    return spans[:, 1] - spans[:, 0]
+
+
+def widen(spans: Spans, least: Any) -> Spans:
+    """Stretch each span that is shorter than `least` to that, about its middle."""
+    return spans + np.outer(np.maximum(least - lengths(spans), 0), (-0.5, 0.5))
+
+
+def union(spans: Spans) -> Spans:
+    """Merge the spans that touch. The result is in order."""
+    starts, ends = np.sort(spans, axis=0).T
+    apart = np.flatnonzero(starts[1:] > ends[:-1])
+    return np.column_stack([np.r_[starts[:1], starts[apart + 1]], np.r_[ends[apart], ends[-1:]]])
+
+
+def _meetings(first: Spans, second: Spans) -> tuple[Indices, Indices, NDArray[np.float64]]:
+    """List the pairs of spans that may meet, and the time each pair shares."""
+    order = np.argsort(first[:, 0], kind="stable")
+    low = np.searchsorted(np.maximum.accumulate(first[order, 1]), second[:, 0])
+    counts = np.maximum(np.searchsorted(first[order, 0], second[:, 1]) - low, 0)
+    j = np.repeat(np.arange(len(second)), counts)
+    i = order[np.arange(len(j)) + (low - np.cumsum(counts) + counts)[j]]
+    shared = np.minimum(first[i, 1], second[j, 1]) - np.maximum(first[i, 0], second[j, 0])
+    return i, j, np.maximum(shared, 0)
+
+
+def shared_seconds(first: Spans, second: Spans) -> float:
+    """The time that lies in both sets of spans."""
+    return float(_meetings(union(first), union(second))[2].sum())
+
+
+def match(found: Spans, truth: Spans, overlaps: Sequence[float]) -> NDArray[np.bool_]:
+    """Say, for each of `overlaps`, which found spans are hits.
+
+    In the order given, each takes the free true span with which its intersection over union is
+    greatest, if that is enough. A point counts as `POINT_SECONDS` wide.
+    """
+    found, truth = (widen(s, POINT_SECONDS * (lengths(s) == 0)) for s in (found, truth))
+    i, j, shared = _meetings(found, truth)
+    ratios = shared / (lengths(found)[i] + lengths(truth)[j] - shared)
+    order = np.lexsort((-ratios, i))
+    hits = np.zeros((len(overlaps), len(found)), bool)
+    for row, overlap in zip(hits, overlaps, strict=True):
+        pairs = order[ratios[order] >= overlap - _ROUNDING]
+        partners: dict[int, int] = {}
+        last = -1
+        for mine, true in zip(i[pairs].tolist(), j[pairs].tolist(), strict=True):
+            if mine != last and true not in partners:
+                partners[true] = last = mine
+        row[list(partners.values())] = True
+    return hits
+
+
+def average_precision(hits: NDArray[np.bool_], n_true: int) -> float:
+    """The area under the interpolated precision-recall curve of hits in order of confidence."""
+    precision = np.cumsum(hits) / np.arange(1, len(hits) + 1)
+    return float(np.maximum.accumulate(precision[::-1])[::-1][hits].sum() / n_true)
+
+
+def measure(
+    found: Sequence[Sequence[Bout]], truth: Sequence[Sequence[Bout]], seconds: float
+) -> dict[str, Any]:
+    """Compare each recording's found and true bouts, pooling the recordings and the behaviours.
+
+    `seconds` is their total length. A ratio with nothing to count is None.
+    """
+    everything = [bout for bouts in (*found, *truth) for bout in bouts]
+    offsets = np.arange(len(truth)) * (max((bout.end for bout in everything), default=0) + GAP)
+    n_hits = n_found = n_true = 0
+    shared = total = 0.0
+    precisions = []
+    for label in sorted({bout.label for bout in everything}):
+        mine, true = (
+            np.concatenate([spans_of(b, label) + t for b, t in zip(side, offsets, strict=True)])
+            for side in (found, truth)
+        )
+        scores = [bout.score or 0 for bouts in found for bout in bouts if bout.label == label]
+        hits = match(mine[np.argsort(np.negative(scores), kind="stable")], true, OVERLAPS)
+        n_hits += int(hits[OVERLAPS.index(OVERLAP)].sum())
+        n_found, n_true = n_found + len(mine), n_true + len(true)
+        shared += shared_seconds(mine, true)
+        total += lengths(union(mine)).sum() + lengths(union(true)).sum()
+        if len(true):
+            precisions.append([average_precision(row, len(true)) for row in hits])
+    return {
+        "event_f1": _ratio(2 * n_hits, n_found + n_true),
+        "event_precision": _ratio(n_hits, n_found),
+        "event_recall": _ratio(n_hits, n_true),
+        "average_precision": {
+            str(overlap): _ratio(sum(row[k] for row in precisions), len(precisions))
+            for k, overlap in enumerate(OVERLAPS)
+        },
+        "frame_f1": _ratio(2 * shared, total),
+        "false_alarms_per_hour": _ratio(3600 * (n_found - n_hits), seconds),
+        "n_true": n_true,
+        "n_found": n_found,
+        "n_hits": n_hits,
+    }
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None

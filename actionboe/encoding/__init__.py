@@ -1,0 +1,1 @@
+"""From a clip's features to vectors, by a vocabulary learned on the training clips."""

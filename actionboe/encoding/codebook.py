@@ -1,0 +1,118 @@
+"""Dictionaries of visual words, and the plain bag of words."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from actionboe.core.arrays import Floats, Indices
+from actionboe.core.errors import check_choice, check_number
+from actionboe.core.labels import check_labels
+from actionboe.core.parallel import map_threads
+from actionboe.core.stage import Transformer
+from actionboe.features.features import AnyFeatures, Features, check_features, sample_features
+from actionboe.numerics.kmeans import MAX_CENTRES, cluster_means, k_means
+
+_POINTS_PER_WORD = 2  # with fewer, words are mere copies of training points
+
+
+@dataclass(eq=False)
+class Dictionary:
+    """One class's words, and the training points that they were made from.
+
+    Positions are shares of each point's clip, and `voxels` the same in frames and pixels.
+    `members` gives the word of each point.
+    """
+
+    words: Floats
+    descriptors: Floats
+    positions: Floats
+    voxels: Floats
+    members: Indices
+
+    def anchors(self, positions: Floats, anchor: str) -> Floats:
+        """Place each word: at its nearest member, or at the mean of its members."""
+        if anchor == "mean":
+            return cluster_means(positions, self.members)[0]
+        offsets = self.descriptors - self.words[self.members]
+        order = np.lexsort((np.einsum("ij,ij->i", offsets, offsets), self.members))
+        return positions[order[np.searchsorted(self.members[order], np.arange(len(self.words)))]]
+
+
+class WithWords(list[AnyFeatures]):
+    """Clips' features on their way from a `Codebook` to an encoder, with the dictionaries."""
+
+    def __init__(self, clips: Iterable[AnyFeatures], dictionaries: list[Dictionary] | None) -> None:
+        super().__init__(clips)
+        self.dictionaries = dictionaries
+
+
+class Codebook(Transformer):
+    """Learns visual words by k-means, for an `Expressions` stage that follows it.
+
+    Parameters
+    ----------
+    n_words : int, default=300
+        Words for each class; fewer where a class has under two points a word.
+    class_specific : bool, default=True
+        False learns one dictionary of `n_words` without looking at labels.
+    max_points : int, default=20000
+        The most training points for one dictionary, drawn evenly from the clips.
+    random_state : int or None, default=0
+
+    Attributes
+    ----------
+    words_ : list of ndarray
+        The words of each class, or of the one dictionary.
+    """
+
+    n_words: int = 300
+    class_specific: bool = True
+    max_points: int = 20_000
+    random_state: int | None = 0
+
+    @property
+    def uses_labels(self) -> bool:
+        return self.class_specific
+
+    def check(self) -> None:
+        check_number("n_words", self.n_words, 1, MAX_CENTRES, whole=True)
+        check_number("max_points", self.max_points, 1, 2_000_000, whole=True)
+        check_choice("class_specific", self.class_specific, (False, True))
+
+    def fit(self, X: Iterable[Any], y: Any = None) -> Self:
+        """Learn the words from a list of `Features` and their labels."""
+        self.check()
+        clips = check_features(X)
+        owners: NDArray[Any] = (
+            check_labels(y, len(clips)) if self.class_specific else np.zeros(len(clips))
+        )
+        by_class: dict[Any, list[AnyFeatures]] = {}
+        for i in np.argsort(owners, kind="stable"):
+            if len(clips[i]):
+                by_class.setdefault(owners[i], []).append(clips[i])
+        pools = list(by_class.values()) or [clips]  # sampling explains an empty training set
+        seeds = np.random.default_rng(self.random_state).spawn(len(pools))
+        # The points are for the next stage to learn from; a saved model does without them.
+        self._dictionaries = map_threads(
+            lambda job: self._learn(*job), list(zip(pools, seeds, strict=True))
+        )
+        self.words_ = [dictionary.words for dictionary in self._dictionaries]
+        return self
+
+    def _learn(self, clips: list[AnyFeatures], rng: np.random.Generator) -> Dictionary:
+        parts: list[Features] = sample_features(clips, self.max_points, rng)
+        descriptors = np.concatenate([part.descriptors for part in parts], dtype=np.float32)
+        count = max(min(self.n_words, len(descriptors) // _POINTS_PER_WORD), 1)
+        words, members = k_means(descriptors, count, random_state=rng)
+        positions = np.concatenate([part.relative_positions() for part in parts])
+        voxels = np.concatenate([part.positions for part in parts])
+        return Dictionary(words, descriptors, positions, voxels, members)
+
+    def transform(self, X: Iterable[Any]) -> WithWords:
+        """Pass the features on, with the dictionaries attached."""
+        check_is_fitted(self)
+        return WithWords(check_features(X), getattr(self, "_dictionaries", None))

@@ -1,0 +1,1 @@
+"""Measuring methods fairly: protocols, evaluation and sweeps."""

@@ -1,0 +1,169 @@
+"""Measuring a method fairly: whole groups held out, and everything learned refitted per fold."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from actionboe.core.parallel import workers
+from actionboe.core.storage import StrPath, read_result, write_json
+from actionboe.data.recordings import Annotations
+from actionboe.experiments.protocol import Protocol
+from actionboe.experiments.provenance import library_versions, plain_parameters
+from actionboe.experiments.runner import Experiment
+from actionboe.methods.method import as_method
+
+FORMAT_VERSION = 1
+
+
+@dataclass(repr=False)
+class Evaluation:
+    """The outcome of `evaluate`. It shows as a table and a confusion matrix in Jupyter.
+
+    Attributes
+    ----------
+    mean_class_accuracy : float
+        From 0 to 1, over the pooled predictions of all folds.
+    interval : tuple of float
+        Its 95 % interval, from resampling groups.
+    protocol : str
+        How the clips were split, in words.
+    predictions : list of dict
+        For each tested clip: ``path``, ``label``, ``predicted``, ``group`` and ``fold``.
+        ``predicted`` is None for a clip that got no label, which counts as an error.
+    classes : list
+    skipped : list of str
+        Unreadable clips that were left out.
+    method, parameters, seed, versions
+        What it takes to repeat the run.
+    stage_times : dict
+        Seconds in each stage, summed over folds.
+    """
+
+    mean_class_accuracy: float
+    interval: tuple[float, float]
+    protocol: str
+    method: str
+    parameters: dict[str, Any]
+    seed: int | None
+    versions: dict[str, str]
+    stage_times: dict[str, float]
+    classes: list[Any]
+    skipped: list[str]
+    predictions: list[dict[str, Any]]
+
+    @property
+    def confusion(self) -> NDArray[np.int64]:
+        """Counts by true class (rows) and predicted class, with a last column for no label."""
+        counts = Counter((row["label"], row["predicted"]) for row in self.predictions)
+        return np.array([[counts[a, b] for b in [*self.classes, None]] for a in self.classes])
+
+    @property
+    def class_accuracy(self) -> dict[Any, float]:
+        """The share of each tested class's clips that was labelled right."""
+        rows = enumerate(zip(self.classes, self.confusion, strict=True))
+        return {label: float(row[i] / row.sum()) for i, (label, row) in rows if row.any()}
+
+    def to_frame(self) -> Any:
+        """Return `predictions` as a DataFrame."""
+        import pandas as pd
+
+        return pd.DataFrame(self.predictions)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the confusion matrix."""
+        from actionboe.experiments.plots import plot_confusion
+
+        return plot_confusion(self, ax=ax)
+
+    def save(self, path: StrPath) -> None:
+        """Write the result as JSON."""
+        write_json(path, {"kind": "evaluation", "format_version": FORMAT_VERSION, **asdict(self)})
+
+    @classmethod
+    def load(cls, path: StrPath) -> Self:
+        """Read what `save` wrote."""
+        content = read_result(path, "evaluation", FORMAT_VERSION)
+        content["interval"] = tuple(content["interval"])
+        return cls(**content)
+
+    def summary(self) -> str:
+        """Give the score, its interval and the protocol in one line."""
+        low, high = self.interval
+        return (
+            f"{self.method}: mean class accuracy {100 * self.mean_class_accuracy:.1f} % "
+            f"(95 % interval {100 * low:.1f} to {100 * high:.1f}) "
+            f"on {len(self.predictions)} clips; {self.protocol}"
+        )
+
+    def __repr__(self) -> str:
+        accuracy, confusion = self.class_accuracy, self.confusion
+        width = max(len(str(label)) for label in accuracy)
+        lines = [self.summary()]
+        for label, row in zip(self.classes, confusion, strict=True):
+            if label in accuracy:
+                lines.append(
+                    f"  {label!s:<{width}}  {100 * accuracy[label]:5.1f} %  of {row.sum()}"
+                )
+        if unlabelled := confusion[:, -1].sum():
+            lines.append(
+                f"{unlabelled} still or very short clips got no label, and count as errors"
+            )
+        if self.skipped:
+            lines.append(f"{len(self.skipped)} unreadable clips were skipped")
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        from actionboe.experiments.plots import evaluation_html
+
+        return evaluation_html(self)
+
+
+def evaluate(
+    estimator: Any,
+    data: Any,
+    *,
+    test: Any = None,
+    n_folds: int | None = None,
+    n_jobs: int | None = None,
+) -> Any:
+    """Cross-validate a method, or train it on one set and test it on another.
+
+    The data's own split is used if it has one, else its folds, else one group is left out at a
+    time (10 folds of groups past 50 groups), else there are 5 stratified folds of clips. Features
+    are extracted once. Everything learned is refitted on each training fold.
+
+    Parameters
+    ----------
+    estimator : Method or Pipeline
+    data : Dataset or path-like
+        Given `Annotations`, this is `evaluate_detection`.
+    test : Dataset or path-like, optional
+    n_folds : int, optional
+        Use this many folds of whole groups in place of the data's own.
+    n_jobs : int, optional
+        Threads to use; by default the estimator's setting, or all cores.
+
+    Returns
+    -------
+    Evaluation
+    """
+    if isinstance(data, Annotations):
+        from actionboe.experiments.detection_evaluation import evaluate_detection
+
+        return evaluate_detection(estimator, data, test=test, n_folds=n_folds, n_jobs=n_jobs)
+    method = as_method(estimator)
+    protocol = Protocol.of(data, test, n_folds, method.random_state)
+    experiment = Experiment([method], protocol.clips, protocol.labels, protocol.groups)
+    with workers(n_jobs or method.n_jobs):
+        (folds,) = experiment.run(protocol.splits)
+    return Evaluation(
+        protocol=protocol.description,
+        method=type(estimator).__name__,
+        parameters=plain_parameters(estimator),
+        seed=method.random_state,
+        versions=library_versions(),
+        **protocol.score(experiment, folds, method.random_state),
+    )

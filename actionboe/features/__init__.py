@@ -1,0 +1,1 @@
+"""From a clip to `Features`: what all extractors share, and their cache."""

@@ -1,0 +1,1 @@
+"""The default method's features: optical flow, and histograms where things move."""

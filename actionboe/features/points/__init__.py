@@ -1,0 +1,1 @@
+"""The two papers' interest points: detectors, descriptors and the actor's body."""

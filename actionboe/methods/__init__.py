@@ -1,0 +1,1 @@
+"""Whole methods, from clips to calibrated labels, and their saved form."""

@@ -1,0 +1,1 @@
+"""Tuned arithmetic: the kernel decorator, vectors, filters, nearest search and k-means."""

@@ -1,0 +1,215 @@
+"""Exact nearest-neighbour search, the inner loop of k-means and of every encoder.
+
+Dot products are first taken in 16-bit or 8-bit integers, which CPUs multiply faster than floats.
+Their error has a known bound, so only the few centres that might still be nearest are then
+measured in floats, and the answer is that of a plain search.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from actionboe.core.arrays import Floats, Indices
+from actionboe.core.errors import InputError
+from actionboe.core.parallel import check_cancelled
+from actionboe.numerics.jit import kernel
+from actionboe.numerics.simd import (
+    BYTE_PRODUCTS,
+    WIDE,
+    add_products,
+    aligned_zeros,
+    as_floats,
+    bits,
+    load,
+    load_integers,
+    lowest_bit,
+    minimum,
+    padded,
+    smallest,
+    splat,
+    store,
+    where,
+)
+
+_ROWS = 6  # queries that share one pass over the centres
+_PANEL = 1024  # centres that stay in cache while the queries go by
+_LENGTH = 32_000  # of a 16-bit vector: its values fit 16 bits and its dot products 32
+_WORK = 2**35  # multiplications between chances to be interrupted
+# Bytes leave more centres to measure again, which pays only among many long ones.
+_BYTE_CENTRES, _BYTE_SIZES = 2048, range(128, 4097)
+
+
+class Rounded:
+    """Vectors beside their integer form. Make it once for queries that are searched repeatedly.
+
+    A vector is its `integers` times its `steps`, to within a distance of `slips`.
+    """
+
+    def __init__(self, vectors: ArrayLike, multiple: int = _ROWS, dtype: Any = np.int16) -> None:
+        self.vectors: Floats = np.ascontiguousarray(vectors, np.float32)
+        if self.vectors.ndim != 2:
+            raise InputError(f"need vectors of shape (n, d); got {self.vectors.shape}")
+        count, size = self.vectors.shape
+        self.integers = np.zeros((padded(count, multiple), padded(size, 4)), dtype)
+        self.lengths, self.steps, self.slips = np.zeros((3, len(self.integers)), np.float32)
+        _round(self.vectors, self.integers, self.lengths, self.steps, self.slips)
+        if not np.isfinite(self.lengths).all():
+            raise InputError("descriptors hold NaN, infinity or values too large to square")
+
+
+class NearestCentres:
+    """Finds the centres that minimise ``|query - centre|^2 + penalty[centre]``.
+
+    Ties go to the first centre.
+    """
+
+    def __init__(self, centres: NDArray[Any], penalties: ArrayLike | None = None) -> None:
+        count, size = centres.shape
+        in_bytes = BYTE_PRODUCTS and count >= _BYTE_CENTRES and size in _BYTE_SIZES
+        self._dtype = np.int8 if in_bytes else np.int16
+        rounded = Rounded(centres, WIDE, self._dtype)
+        self.centres, self.penalties = rounded.vectors, np.zeros(count, np.float32)
+        if penalties is not None:
+            self.penalties[:] = penalties
+        words = rounded.integers.view(np.int32)
+        tiles = aligned_zeros((len(words) // WIDE, words.shape[1], WIDE), np.int32)
+        tiles[:] = words.reshape(len(tiles), WIDE, words.shape[1]).transpose(0, 2, 1)
+        constants = np.full(len(words), np.inf, np.float32)
+        constants[:count] = rounded.lengths[:count] ** 2 + self.penalties
+        starts = np.zeros(len(words), np.int32)
+        if in_bytes:  # queries are raised by 128 to be unsigned, which this takes off again
+            starts -= 128 * rounded.integers.sum(axis=1, dtype=np.int32)
+        self._packed = (tiles.view(self._dtype), starts, rounded.steps, constants)
+        self._longest, self._slip = rounded.lengths.max(initial=0), rounded.slips.max(initial=0)
+        self._largest = np.abs(constants[:count]).max(initial=0)
+
+    def search(self, queries: ArrayLike | Rounded, k: int = 1) -> tuple[Indices, Floats]:
+        """Return the `k` best centres of each query and their costs, both (n, k), best first."""
+        if isinstance(queries, Rounded) and queries.integers.dtype != self._dtype:
+            queries = queries.vectors
+        rounded = queries if isinstance(queries, Rounded) else Rounded(queries, dtype=self._dtype)
+        (count, size), n_centres = rounded.vectors.shape, len(self.centres)
+        if size != self.centres.shape[1] or not 1 <= k <= n_centres:
+            raise InputError(
+                f"cannot find {k} of {n_centres} centres of length {self.centres.shape[1]} "
+                f"for descriptors of length {size}"
+            )
+        integers, lengths, slips = rounded.integers, rounded.lengths, rounded.slips
+        if self._dtype == np.int8:
+            integers = integers.view(np.uint8) ^ 128
+        # By Cauchy and Schwarz; the second term covers float error.
+        errors = 2.02 * (slips * self._longest + (lengths + slips) * self._slip)
+        errors += 4e-6 * (lengths**2 + self._largest)
+        found, costs = np.zeros((count, k), np.int64), np.full((count, k), np.inf, np.float32)
+        scratch = aligned_zeros((_ROWS, _PANEL))
+        step = padded(_WORK // (n_centres * size) + 1, _ROWS)
+        for start in range(0, count, step):
+            check_cancelled()
+            part = slice(start, start + step)
+            block = tuple(
+                a[part] for a in (rounded.vectors, integers, rounded.steps, lengths, errors)
+            )
+            _search(
+                block, self.centres, self.penalties, self._packed, scratch, found[part], costs[part]
+            )
+        return found, costs
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def _round(vectors: Floats, integers: Any, lengths: Floats, steps: Floats, slips: Floats) -> None:
+    for i in range(len(vectors)):
+        square, slip, peak = np.float32(0), np.float32(0), np.int32(0)
+        for j in range(vectors.shape[1]):
+            square += vectors[i, j] * vectors[i, j]
+            peak = max(peak, np.float32(abs(vectors[i, j])).view(np.int32))  # integers vectorise
+        lengths[i] = np.sqrt(square)
+        if 0 < square < np.inf:
+            in_bytes = integers.itemsize == 1
+            steps[i] = np.int32(peak).view(np.float32) / 127 if in_bytes else lengths[i] / _LENGTH
+            gain = np.float32(1) / steps[i]
+            for j in range(vectors.shape[1]):
+                whole = np.rint(vectors[i, j] * gain)
+                integers[i, j] = np.int32(whole)
+                slip += (vectors[i, j] * gain - whole) * (vectors[i, j] * gain - whole)
+            slips[i] = np.sqrt(slip) * steps[i]
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def squared_distance(a: Floats, b: Floats) -> np.float32:
+    """Measure ``|a - b|^2``."""
+    square = np.float32(0)
+    for j in range(a.size):
+        square += (a[j] - b[j]) * (a[j] - b[j])
+    return square
+
+
+@kernel(inline=True)
+def _dot_products(integers: Any, row: int, packed: Any, centre: int, out: Floats, at: int) -> None:
+    tiles, size, depth = packed[0], integers.shape[1], 4 // integers.itemsize
+    a = b = c = d = e = f = load_integers(packed[1], centre, WIDE)
+    for j in range(0, size, depth):
+        left, right = row * size + j, centre * size + j * WIDE
+        a = add_products(a, integers, left, tiles, right)
+        b = add_products(b, integers, left + size, tiles, right)
+        c = add_products(c, integers, left + 2 * size, tiles, right)
+        d = add_products(d, integers, left + 3 * size, tiles, right)
+        e = add_products(e, integers, left + 4 * size, tiles, right)
+        f = add_products(f, integers, left + 5 * size, tiles, right)
+    store(out, at, as_floats(a))
+    store(out, at + _PANEL, as_floats(b))
+    store(out, at + 2 * _PANEL, as_floats(c))
+    store(out, at + 3 * _PANEL, as_floats(d))
+    store(out, at + 4 * _PANEL, as_floats(e))
+    store(out, at + 5 * _PANEL, as_floats(f))
+
+
+@kernel(inline=True)
+def _insert(found: Indices, costs: Floats, centre: int, cost: float) -> None:
+    place = costs.size - 1
+    if cost < costs[place]:
+        while place > 0 and cost < costs[place - 1]:
+            found[place], costs[place] = found[place - 1], costs[place - 1]
+            place -= 1
+        found[place], costs[place] = centre, cost
+
+
+@kernel
+def _search(
+    block: Any,
+    centres: Floats,
+    penalties: Floats,
+    packed: Any,
+    scratch: Floats,
+    found: Indices,
+    costs: Floats,
+) -> None:
+    queries, integers, steps, lengths, errors = block
+    _, _, centre_steps, constants = packed
+    k = found.shape[1]
+    for first in range(0, constants.size, _PANEL):
+        width = min(_PANEL, constants.size - first)
+        for row in range(0, len(queries), _ROWS):
+            for j in range(0, width, WIDE):
+                _dot_products(integers, row, packed, first + j, scratch, j)
+            for i in range(row, min(row + _ROWS, len(queries))):
+                at, gain = (i - row) * _PANEL, -2 * steps[i]
+                least = splat(np.inf, WIDE)
+                for j in range(0, width, WIDE):
+                    dots = load(scratch, at + j, WIDE) * load(centre_steps, first + j, WIDE)
+                    estimates = load(constants, first + j, WIDE) + gain * dots
+                    store(scratch, at + j, estimates)
+                    least = minimum(least, estimates)
+                # The k-th least of the lanes' minima is no lower than the k-th best estimate.
+                bound = smallest(least)
+                for _ in range(k - 1):
+                    bound = smallest(where(least > bound, least, np.inf))
+                limit = min(bound + errors[i], costs[i, k - 1] - lengths[i] ** 2) + errors[i]
+                for j in range(0, width, WIDE):
+                    candidates = bits(load(scratch, at + j, WIDE) <= limit)
+                    while candidates:
+                        centre = first + j + lowest_bit(candidates)
+                        candidates &= candidates - 1
+                        if centre < len(centres):
+                            cost = squared_distance(queries[i], centres[centre]) + penalties[centre]
+                            _insert(found[i], costs[i], centre, cost)

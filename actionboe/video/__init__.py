@@ -1,0 +1,1 @@
+"""Pictures in and out: clips, decoding, resizing, writing and playing."""

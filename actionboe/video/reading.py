@@ -1,0 +1,279 @@
+"""Reading video: whole, or as a stream of blocks at a working size and rate."""
+
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from actionboe.core.errors import VideoError, check_number
+from actionboe.core.parallel import check_cancelled
+from actionboe.video.clips import MAX_FPS, Clip, Video
+from actionboe.video.sources import (
+    ArraySource,
+    FolderSource,
+    Picture,
+    Source,
+    StackSource,
+    VideoInfo,
+)
+
+MAX_VIDEO_BYTES = 4 * 2**30
+MAX_WORKING_HEIGHT = 2160
+MAX_ASPECT = 32
+MAX_HOURS = 168
+_SLACK = 1e-3  # seconds; containers round their timestamps by up to half of this
+
+
+def as_clip(clip: Any) -> Any:
+    """Turn a path into a `Clip`, and leave anything else as it is."""
+    is_path = isinstance(clip, str | os.PathLike) and not isinstance(clip, Clip)
+    return Clip(clip) if is_path else clip
+
+
+@contextmanager
+def open_video(clip: Any, fps: float | None = None) -> Iterator[Source]:
+    """Open a path, `Clip`, `Video` or array. `fps` is the rate of one that has none of its own."""
+    clip = as_clip(clip)
+    source: Source
+    try:
+        if not isinstance(clip, Clip):
+            source = ArraySource(clip, fps)
+        elif clip.path.is_dir():
+            source = FolderSource(clip.path, clip.fps or fps)
+        elif not clip.path.is_file():
+            raise VideoError(f"{clip}: no such file")
+        elif clip.path.suffix.lower() in (".gif", ".tif", ".tiff"):
+            source = StackSource(clip.path, clip.fps or fps)
+        else:
+            from actionboe.video.decoding import FileSource
+
+            source = FileSource(clip.path)
+    except OSError as error:
+        raise VideoError(f"{clip}: {error.strerror}") from error
+    with closing(source):
+        yield source
+
+
+def probe_video(clip: Any) -> VideoInfo:
+    """Read the size, rate and length of a whole video from its header and first frame."""
+    with open_video(clip) as source:
+        return source.info
+
+
+def frame_times(clip: Any) -> NDArray[np.float64]:
+    """Decode a whole video, and return when each frame appears, then when the last one ends."""
+    with open_video(clip) as source:
+        times = [picture.time for picture in source.pictures()]
+        return np.array([*times, source.end])
+
+
+def working_size(source: Source, height: int | None) -> tuple[int, int]:
+    """Return the size that has `height` and the source's shape."""
+    info = source.info
+    if height is None:
+        return info.height, info.width
+    check_number("height", height, 8, MAX_WORKING_HEIGHT, whole=True)
+    if info.width > MAX_ASPECT * info.height:
+        raise VideoError(f"{source.name}: is over {MAX_ASPECT} times as wide as high, the limit")
+    return height, max(round(info.width * height / info.height), 1)
+
+
+def sample_pictures(source: Source, clip: Any, fps: float | None) -> Iterator[Picture]:
+    """Yield the clip's stretch of pictures: each once, or the one showing at each tick of `fps`."""
+    is_clip = isinstance(clip, Clip)
+    start, end = (clip.start or 0.0, clip.end or math.inf) if is_clip else (0.0, math.inf)
+    # Boxes are listed by frame number, which a seek would lose.
+    pictures = source.pictures(0.0 if is_clip and clip.boxes else start)
+    count = 0
+    for picture, until in _showing(source, pictures, end):
+        if fps is None:
+            repeats = int(
+                picture.time >= start - _SLACK
+                or (count == 0 and until > start + _SLACK and until >= end)
+            )
+        else:
+            # Looking a little past each tick keeps rounded timestamps from changing the choice.
+            repeats = max(math.ceil((min(until, end) - start) * fps - 0.21) - count, 0)
+            repeats = max(repeats, count == 0 and until > start + _SLACK)
+        for _ in range(repeats):
+            yield picture
+        count += repeats
+    if count == 0:
+        raise VideoError(
+            f"{source.name}: has no frame from {start:g} s; it ends at {source.end:.2f} s"
+        )
+
+
+def _showing(
+    source: Source, pictures: Iterator[Picture], end: float
+) -> Iterator[tuple[Picture, float]]:
+    """Pair each picture before `end` with the time at which it gives way."""
+    shown = None
+    for picture in pictures:
+        check_cancelled()
+        if picture.time > MAX_HOURS * 3600:
+            raise VideoError(f"{source.name}: is longer than the limit of {MAX_HOURS} hours")
+        if shown is not None:
+            yield shown, picture.time
+            if picture.time >= end - _SLACK:
+                return
+        shown = picture
+    if shown is not None:
+        yield shown, source.end
+
+
+def read_video(clip: Any, *, height: int | None = None, fps: float | None = None) -> Video:
+    """Read every frame of a video in grey, as a player displays it.
+
+    Parameters
+    ----------
+    clip : path-like, Clip or array
+        A video file, a GIF, a folder of frames or an array of them.
+    height : int, optional
+        Scale the frames to this height.
+    fps : float, optional
+        The rate of the result. Arrays and frame folders are taken to have this rate (25 if not
+        given); a file is resampled to it by timestamp.
+
+    Raises
+    ------
+    VideoError
+        If the file is unreadable or cut short, or the frames would take over 4 GiB.
+    """
+    clip = as_clip(clip)
+    if fps is not None:
+        check_number("fps", fps, 0.001, MAX_FPS)
+    with open_video(clip, fps) as source:
+        frame = np.empty(working_size(source, height), np.uint8)
+        expected = expected_seconds(source, clip) * (fps or source.info.fps)
+        pixels = bytearray()
+        times: list[float] = []
+        for picture in sample_pictures(source, clip, fps):
+            if max(expected, len(times)) * frame.size > MAX_VIDEO_BYTES:
+                raise VideoError(
+                    f"{source.name}: too long to hold in memory (the limit is "
+                    f"{MAX_VIDEO_BYTES >> 30} GiB of frames). Give a smaller height or fps, or a "
+                    "Clip with start and end"
+                )
+            source.draw(picture, frame)
+            pixels += frame.data
+            times.append(picture.time)
+        frames = np.frombuffer(pixels, np.uint8).reshape(-1, *frame.shape)
+        if fps is not None:
+            return Video(frames, fps)
+        rate = source.info.fps
+        span = times[-1] - times[0]
+        if span > 0 and abs(span * rate - (len(times) - 1)) > 1.5:  # the header's rate is nominal
+            rate = min(
+                len(times) / (min(source.end, times[-1] + span / (len(times) - 1)) - times[0]),
+                MAX_FPS,
+            )
+        return Video(
+            frames, rate, np.maximum(np.array(times) - (getattr(clip, "start", None) or 0), 0)
+        )
+
+
+def expected_seconds(source: Source, clip: Any) -> float:
+    """The length of the clip's stretch according to the header, or 0 if that does not say."""
+    end = min(source.info.duration or 0.0, getattr(clip, "end", None) or math.inf)
+    return max(end - (getattr(clip, "start", None) or 0.0), 0.0)
+
+
+@dataclass(eq=False)
+class Block:
+    """A stretch of a clip at working size and rate, with some frames of context on both sides.
+
+    Attributes
+    ----------
+    frames : ndarray of shape (t, y, x), uint8
+    fps : float
+    first : int
+        The number of ``frames[0]`` in the whole clip.
+    core : range
+        The frames, counted from ``frames[0]``, that this block answers for.
+    times : ndarray of shape (t,)
+        When each picture appeared in the source. A repeated picture repeats its time.
+    boxes : ndarray of shape (t, 4), optional
+        The actor's x, y, width and height in working pixels; NaN in frames without a box.
+    colour : dict
+        RGB pictures of the core frames that the extractor asked for, by frame from ``frames[0]``.
+    """
+
+    frames: NDArray[np.uint8]
+    fps: float
+    first: int
+    core: range
+    times: NDArray[np.float64]
+    boxes: NDArray[np.float64] | None = None
+    colour: dict[int, NDArray[np.uint8]] = field(default_factory=dict)
+
+
+def read_blocks(
+    source: Source,
+    clip: Any,
+    *,
+    height: int | None,
+    fps: float,
+    length: int,
+    context: int,
+    colour: tuple[int, int] | None = None,
+    boxes: Mapping[int, Sequence[float]] | None = None,
+) -> Iterator[Block]:
+    """Stream a clip as blocks of `length` core frames, with up to `context` more on each side.
+
+    `colour` is the height of RGB pictures to keep, and the number of frames between them. `boxes`
+    are the actor's, by frame number. If the file breaks part-way,
+    the frames read so far come out before the error does.
+    """
+    size = working_size(source, height)
+    if (length + 2 * context) * size[0] * size[1] > MAX_VIDEO_BYTES:
+        raise VideoError(
+            f"{source.name}: a block of {size[1]}x{size[0]} frames is over the limit of "
+            f"{MAX_VIDEO_BYTES >> 30} GiB. Give a smaller height or fps"
+        )
+    frames = np.empty((length + 2 * context, *size), np.uint8)
+    shown: list[tuple[int, float]] = []
+    pictures: dict[int, NDArray[np.uint8]] = {}
+    first = done = 0
+
+    def block(stop: int) -> Block:
+        mine = {t - first: pictures.pop(t) for t in list(pictures) if t < stop}
+        times = np.array([time for _, time in shown])
+        result = Block(
+            frames[: len(shown)], fps, first, range(done - first, stop - first), times, colour=mine
+        )
+        if boxes is not None:
+            found = [boxes.get(number, (np.nan,) * 4) for number, _ in shown]
+            result.boxes = np.array(found, float) * size[0] / source.info.height
+        return result
+
+    failure = None
+    try:
+        for t, picture in enumerate(sample_pictures(source, clip, fps)):
+            if t == done + length + context:
+                yield block(done + length)
+                done += length
+                dropped = max(done - context, 0) - first
+                earlier, frames = frames, np.empty_like(frames)
+                frames[: len(shown) - dropped] = earlier[dropped : len(shown)]
+                shown, first = shown[dropped:], first + dropped
+            source.draw(picture, frames[t - first])
+            shown.append((picture.number, picture.time))
+            if colour is not None and t % colour[1] == 0:
+                pictures[t] = source.colour(picture, *working_size(source, colour[0]))
+    except VideoError as error:
+        failure = error
+    while done < first + len(shown):
+        yield block(min(done + length, first + len(shown)))
+        done += length
+    if failure is not None:
+        raise failure
+    if boxes and shown and clip.end is None and min(boxes) > shown[-1][0]:
+        raise VideoError(
+            f"{clip.boxes}: every box lies past frame {shown[-1][0]}, the video's last"
+        )

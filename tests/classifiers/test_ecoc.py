@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from sklearn.datasets import make_blobs
+from sklearn.svm import SVC
+from sklearn.utils.estimator_checks import check_estimator
+
+import actionboe as ab
+from actionboe.classifiers.ecoc import CODINGS, KERNELS, coding_matrix, decoding_losses
+
+X, Y = make_blobs(120, centers=4 * np.eye(5), cluster_std=0.6, random_state=0)
+
+
+def test_code_sizes_are_the_papers():
+    sizes = {coding: coding_matrix(coding, 10).shape[1] for coding in CODINGS}
+    assert list(sizes.values()) == [45, 10, 9, 511, 34, 50]
+
+
+@pytest.mark.parametrize("coding", CODINGS)
+@pytest.mark.parametrize("n_classes", [2, 3, 4, 9])
+def test_every_machine_has_two_sides_and_tells_something_new(coding, n_classes):
+    codes = coding_matrix(coding, n_classes)
+    assert (codes.max(axis=0) == 1).all() and (codes.min(axis=0) == -1).all()
+    assert np.unique(np.hstack([codes, -codes]), axis=1).shape[1] == 2 * codes.shape[1]
+    opposed = (codes[:, None] * codes[None] < 0).any(axis=2)
+    assert (opposed | np.eye(n_classes, dtype=bool)).all()
+
+
+def test_an_infeasible_complete_code_is_refused():
+    with pytest.raises(ab.InputError, match="limit is 13 classes"):
+        coding_matrix("binary_complete", 50)
+
+
+def test_decoding_follows_the_formula():
+    codes, margins = coding_matrix("sparse_random", 6), np.random.default_rng(0).normal(size=39)
+    hinge = np.maximum(0, 1 - codes * margins) / 2
+    expected = (np.abs(codes) * hinge).sum(axis=1) / np.abs(codes).sum(axis=1)
+    np.testing.assert_allclose(decoding_losses(codes, margins[None])[0], expected)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("coding", CODINGS)
+def test_every_kernel_and_coding_learns(kernel, coding):
+    model = ab.ECOCSVM(kernel=kernel, coding=coding).fit(X[:80], Y[:80])
+    assert model.score(X[80:], Y[80:]) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("kernel", "theirs"),
+    [
+        ("gaussian", {"gamma": 1 / ((X[:, None] - X) ** 2).sum(axis=2).mean()}),
+        ("linear", {"kernel": "linear"}),
+        ("polynomial", {"kernel": "poly", "degree": 2, "gamma": 1, "coef0": 1}),
+    ],
+)
+def test_kernels_match_scikit_learns(kernel, theirs):
+    margins = SVC(C=10, **theirs).fit(X, Y < 2).decision_function(X)
+    expected = (np.maximum(1 + margins, 0) - np.maximum(1 - margins, 0)) / 2
+    np.testing.assert_allclose(
+        ab.ECOCSVM(kernel=kernel).fit(X, Y < 2).decision_function(X), expected, atol=0.01
+    )
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_scikit_learns_own_checks():
+    results = check_estimator(ab.ECOCSVM(), on_fail=None)
+    assert [r["check_name"] for r in results if r["status"] == "failed"] == []

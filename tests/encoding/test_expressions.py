@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+
+import actionboe as ab
+import naive
+from actionboe.encoding import expressions
+from actionboe.encoding.pca import principal_axes
+from footage import toy_features
+
+DATA = toy_features()
+
+
+@pytest.fixture(scope="module")
+def worded():
+    return ab.Codebook(n_words=10).fit_transform(DATA.clips, DATA.labels)
+
+
+@pytest.mark.parametrize("count", [0, 1, 300])
+def test_densities_match_their_twin_with_points_on_faces(count):
+    rng = np.random.default_rng(0)
+    centres, points = rng.integers(0, 9, (20, 3)), rng.integers(0, 9, (2 * count, 3))[::2]
+    expected = naive.in_cubes(centres, points, 4).sum(axis=1)
+    assert np.array_equal(ab.cube_densities(centres, points, 4), expected)
+
+
+@pytest.mark.parametrize("unit", ["percent", "voxels"])
+@pytest.mark.parametrize("anchor", ["member", "mean"])
+def test_each_word_is_paired_with_its_own_class_inside_its_cube(worded, unit, anchor):
+    stage = ab.Expressions(cube_size=12, unit=unit, anchor=anchor).fit(worded)
+    for word in range(30):
+        dictionary = worded.dictionaries[word // 10]
+        places = dictionary.voxels if unit == "voxels" else 100 * dictionary.positions
+        mine = np.flatnonzero(dictionary.members == word % 10)
+        distances = naive.squared_distances(
+            dictionary.descriptors[mine], dictionary.words[[word % 10]]
+        )
+        centre = places[mine].mean(axis=0) if anchor == "mean" else places[mine[distances.argmin()]]
+        expected = dictionary.descriptors[naive.in_cubes(centre[None], places, 12)[0]]
+        partners = stage.vectors_[stage.pairs_[stage.pairs_[:, 0] == word, 1]]
+        assert stage.densities_[word] == len(expected)
+        assert np.array_equal(
+            partners, expected if len(expected) else dictionary.words[[word % 10]]
+        )
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [{"cube_size": 25}, {"neighbours": 0}, {"neighbours": 4}, {"position_weight": 2.0}],
+)
+def test_histograms_match_their_twin(worded, parameters):
+    stage, clip = ab.Expressions(**parameters).fit(worded), toy_features(n_groups=7).clips[-1]
+    descriptors = clip.descriptors
+    if stage.position_weight:
+        descriptors = np.hstack([descriptors, 2 * (clip.positions + 0.5) / clip.shape])
+    expected = naive.expression_histogram(descriptors, *stage.vectors_[stage.pairs_.T])
+    found = stage.transform([clip, clip.take(slice(0))]).toarray()
+    assert np.array_equal(found, [expected, 0 * expected])
+
+
+def test_the_baselines_have_fixed_sizes(worded):
+    assert len(ab.Expressions(neighbours=0).fit(worded).pairs_) == 30
+    assert len(ab.Expressions(neighbours=4).fit(worded).pairs_) == 120
+
+
+def test_one_dictionary_ignores_labels_and_small_classes_get_fewer_words():
+    (shared,) = ab.Codebook(n_words=10, class_specific=False).fit(DATA.clips).words_
+    assert len(shared) == 10
+    words = ab.Codebook().fit([DATA.clips[0].take(slice(1)), DATA.clips[1]], ["a", "b"]).words_
+    assert [len(each) for each in words] == [1, 20]
+
+
+def test_too_many_expressions_are_refused(worded, monkeypatch):
+    monkeypatch.setattr(expressions, "MAX_EXPRESSION_VALUES", 10_000)
+    with pytest.raises(ab.InputError, match="the limit"):
+        ab.Expressions(cube_size=200).fit(worded)
+
+
+def test_root_frequencies():
+    roots = ab.RootFrequencies().transform(np.array([[9, 16, 0], [0, 0, 0]])).toarray()
+    np.testing.assert_allclose(roots, [[0.6, 0.8, 0], [0, 0, 0]])
+
+
+@pytest.mark.parametrize(("size", "count"), [(20, 6), (700, 6), (600, 30)])
+def test_principal_axes_match_the_singular_vectors(size, count):
+    rng = np.random.default_rng(0)
+    points = np.float32(rng.normal(size=(800, size)) * 0.8 ** np.arange(size) + 5)
+    mean, projection = principal_axes(points, count, 1.0, rng)
+    projection = projection[:, :6]
+    expected = np.linalg.svd(points - mean, full_matrices=False)[0][:, :6] * np.sqrt(800)
+    np.testing.assert_allclose(np.abs((points - mean) @ projection), np.abs(expected), atol=0.01)
