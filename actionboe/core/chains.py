@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,6 +54,34 @@ def fit_stage(stage: Any, X: Any, y: Any, groups: Any, *, is_last: bool = False)
     if is_last:
         return stage.fit(X, y, **extra), None
     return stage, stage.fit_transform(X, y, **extra)
+
+
+def fit_transformers(chain: Chain, X: Any, y: Any, groups: Any) -> tuple[dict[str, Any], Any]:
+    """Fit stages that each feed the next. Returns them by name, and what the last gives."""
+    stages = {}
+    for name, stage in chain:
+        stages[name], X = fit_stage(stage, X, y, groups)
+    return stages, X
+
+
+def fit_chain(chain: Chain, X: Any, y: Any, groups: Any) -> dict[str, Any]:
+    """Fit a chain that ends with its classifier. Returns the stages by name."""
+    stages, X = fit_transformers(chain[:-1], X, y, groups)
+    name, classifier = chain[-1]
+    return stages | {name: fit_stage(classifier, X, y, groups, is_last=True)[0]}
+
+
+def run_transformers(stages: Iterable[Any], X: Any) -> Any:
+    """Pass clips through fitted stages."""
+    for stage in stages:
+        X = stage.transform(X)
+    return X
+
+
+def chain_scores(stages: Iterable[Any], X: Any) -> NDArray[np.float64]:
+    """Pass clips through a fitted chain, and return its classifier's `class_scores`."""
+    *transformers, classifier = stages
+    return class_scores(classifier, run_transformers(transformers, X))
 
 
 def first_supervised(chain: Chain) -> int:

@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
-from tqdm import tqdm
 
 from actionboe.core.errors import check_number
+from actionboe.core.progress import progress_bar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -125,7 +125,7 @@ def _with_progress(results: Iterable[Result], items: Any, label: str | None) -> 
     if label is None or _cancelled.get() is not None:
         return iter(results)
     total = len(items) if isinstance(items, Sized) else None
-    return iter(tqdm(results, label, total, leave=False, delay=1, mininterval=0.5))
+    return iter(progress_bar(results, label, total))
 
 
 def stream_threads(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 
+from actionboe.core.docstrings import complete_docstring
 from actionboe.core.errors import InputError, check_choice
 
 
@@ -25,6 +26,14 @@ class Stage(BaseEstimator):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         dataclass(cls, kw_only=True, eq=False, repr=False)
+        complete_docstring(cls, *(base for base in cls.__mro__[1:] if issubclass(base, Stage)))
+
+    @classmethod
+    def _upgrade(cls, version: int, parameters: dict[str, Any], learned: dict[str, Any]) -> None:
+        """Bring what a model file of an earlier format holds up to date, in place.
+
+        The stages inside it are loaded and upgraded already.
+        """
 
     def check(self) -> None:
         """Refuse bad parameters. `fit` calls this, and so does a method before it extracts."""

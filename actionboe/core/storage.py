@@ -76,8 +76,13 @@ def write_archive(
         )
 
 
-def read_archive(path: StrPath, kind: str, version: int) -> tuple[Any, dict[str, NDArray[Any]]]:
-    """Read what `write_archive` stored. Nothing is unpickled, and every checksum is verified."""
+def read_archive(
+    path: StrPath, kind: str, version: int
+) -> tuple[Any, dict[str, NDArray[Any]], int]:
+    """Read the content, arrays and format version that `write_archive` stored.
+
+    Nothing is unpickled, and every checksum is verified.
+    """
     with Path(path).open("rb") as file:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
@@ -85,34 +90,34 @@ def read_archive(path: StrPath, kind: str, version: int) -> tuple[Any, dict[str,
                 if sum(member.file_size for member in members) > MAX_ARCHIVE_BYTES:
                     raise ValueError(f"it unpacks to over {MAX_ARCHIVE_BYTES >> 30} GiB, the limit")
                 header = json.loads(archive["header"].tobytes())
-                found_kind, is_newer = header["kind"], header["format_version"] > version
+                found = header["kind"], int(header["format_version"])
                 arrays = {name: archive[name] for name in archive.files if name != "header"}
                 content = header["content"]
         except (
             zipfile.BadZipFile, zlib.error, ValueError, KeyError, TypeError, AttributeError,
             EOFError, OSError, RuntimeError, MemoryError,
         ) as error:  # fmt: skip
-            raise InputError(f"{path}: damaged, or not an actionboe {kind} ({error})") from error
-    if found_kind != kind:
-        raise InputError(f"{path}: not an actionboe {kind}; it holds {found_kind}")
-    if is_newer:
-        raise InputError(
-            f"{path}: written by a newer actionboe (format {header['format_version']}; "
-            f"this one reads up to {version}). Upgrade actionboe"
-        )
-    return content, arrays
+            raise InputError(f"{path}: damaged, or not a saved {kind} ({error})") from error
+    _check_format(path, kind, version, *found)
+    return content, arrays, found[1]
 
 
 def read_result(path: StrPath, kind: str, newest: int) -> dict[str, Any]:
     """Read a saved result's JSON, checking its kind and format version."""
     try:
         content = json.loads(Path(path).read_text(encoding="utf-8"))
-        found, is_newer = content.pop("kind"), content.pop("format_version") > newest
+        found = content.pop("kind"), int(content.pop("format_version"))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path}: damaged, or not a saved {kind} ({error})") from error
-    if found != kind or is_newer:
-        cause = (
-            "written by a newer actionboe; upgrade it" if found == kind else f"not a saved {kind}"
-        )
-        raise InputError(f"{path}: {cause}")
+    _check_format(path, kind, newest, *found)
     return content
+
+
+def _check_format(path: StrPath, kind: str, newest: int, found_kind: Any, version: int) -> None:
+    if found_kind != kind:
+        raise InputError(f"{path}: not a saved {kind}; it holds {found_kind}")
+    if version > newest:
+        raise InputError(
+            f"{path}: written by a newer actionboe (format {version}; "
+            f"this one reads up to {newest}). Upgrade actionboe"
+        )

@@ -11,6 +11,7 @@ from pathlib import Path
 import platformdirs
 
 from actionboe.core.errors import InputError, check_choice
+from actionboe.core.progress import is_watched
 from actionboe.core.storage import PARTIAL_PREFIX, StrPath
 from actionboe.data.benchmark_sets import manifests
 from actionboe.data.file_search import find_clips
@@ -72,7 +73,7 @@ def _download(url: str, path: Path, sha256: str | None) -> None:
     level = logger.level
     logger.setLevel("WARNING")
     try:
-        pooch.retrieve(url, sha256, fname=path.name, path=path.parent, progressbar=True)
+        pooch.retrieve(url, sha256, fname=path.name, path=path.parent, progressbar=is_watched())
     except (OSError, ValueError) as error:
         raise InputError(
             f"cannot download {url} ({error}). Try again, use a mirror, or save the file as {path}"

@@ -11,11 +11,11 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from actionboe.core.errors import InputError, UnreadableClipsError
 from actionboe.core.folds import deal_folds
 from actionboe.core.parallel import map_threads
+from actionboe.core.progress import progress_bar
 from actionboe.data.recordings import Bout, Recording
 from actionboe.detection.scoring import spans_of, union
 from actionboe.detection.windows import Grid, Section, sections
@@ -79,15 +79,7 @@ def _lasting_key(extractor: Extractor, clip: Any) -> str | None:
 
 def seconds_bar(label: str, seconds: float) -> Any:
     """A progress bar that counts seconds of video."""
-    return tqdm(
-        None,
-        label,
-        round(seconds) or None,
-        leave=False,
-        unit=" s of video",
-        delay=1,
-        mininterval=0.5,
-    )
+    return progress_bar(None, label, round(seconds) or None, " s of video")
 
 
 def origin_of(clip: Any) -> float:

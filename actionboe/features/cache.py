@@ -83,7 +83,7 @@ class FeatureCache:
     def read(self, key: str) -> tuple[Any, dict[str, Any]] | None:
         """Return an entry's JSON content and arrays, or None if it is missing or damaged."""
         try:
-            entry = read_archive(self._path(key), "cache entry", _FORMAT)
+            entry = read_archive(self._path(key), "cache entry", _FORMAT)[:2]
         except (OSError, InputError):
             return None
         with suppress(OSError):

@@ -13,7 +13,14 @@ from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from actionboe.core.chains import Chain, class_scores, first_supervised, fit_stage, take
+from actionboe.core.chains import (
+    Chain,
+    chain_scores,
+    first_supervised,
+    fit_chain,
+    fit_transformers,
+    take,
+)
 from actionboe.core.errors import InputError, check_choice, check_number
 from actionboe.core.labels import (
     check_classes,
@@ -152,7 +159,8 @@ class Method(Classifier):
         y = check_labels(y, len(clips))
         check_classes(y)
         groups = None if groups is None else check_labels(groups, len(clips), "groups")
-        extractor, stages, sharpness = self.make_extractor(), {}, None
+        extractor, sharpness = self.make_extractor(), None
+        stages: dict[str, Any] = {}
         with workers(self.n_jobs):
             found = extractor.extract_all(clips, skip_unreadable=self.skip_unreadable)
             y, groups, features = y[list(found)], take(groups, list(found)), list(found.values())
@@ -162,14 +170,16 @@ class Method(Classifier):
             seconds = float(np.median([clip.duration for clip in data[:: len(data) // 100 + 1]]))
             del found, features
             moving_classes = np.unique(y)
-            for i, (name, stage) in enumerate(chain if len(moving_classes) > 1 else ()):
-                if self.calibrate and i == first_supervised(chain):
-                    sharpness = fit_sharpness(chain[i:], data, y, groups, self.random_state)
+            if len(moving_classes) > 1:
+                first = first_supervised(chain)
+                stages, data = fit_transformers(chain[:first], data, y, groups)
+                if self.calibrate:
+                    sharpness = fit_sharpness(chain[first:], data, y, groups, self.random_state)
                     if sharpness is None:
                         warnings.warn(
                             "too few clips to hold any out: scores are not calibrated", stacklevel=2
                         )
-                stages[name], data = fit_stage(stage, data, y, groups, is_last=i == len(chain) - 1)
+                stages |= fit_chain(chain[first:], data, y, groups)
         self.extractor_, self.stages_, self.sharpness_ = extractor, stages, sharpness
         self.classes_, self.moving_classes_, self.still_counts_ = classes, moving_classes, still
         self.clip_seconds_ = seconds
@@ -185,11 +195,8 @@ class Method(Classifier):
         scores = np.zeros((len(features), len(self.moving_classes_)))
         with workers(self.n_jobs):
             for start in range(0, len(features) if self.stages_ else 0, _BATCH):
-                *transformers, classifier = self.stages_.values()
-                data = features[start : start + _BATCH]
-                for transformer in transformers:
-                    data = transformer.transform(data)
-                scores[start : start + _BATCH] = class_scores(classifier, data)
+                batch = slice(start, start + _BATCH)
+                scores[batch] = chain_scores(self.stages_.values(), features[batch])
         return scores
 
     def _judge(self, X: Iterable[Any]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:

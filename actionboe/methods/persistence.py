@@ -12,7 +12,7 @@ from actionboe.core.stage import Stage
 from actionboe.core.storage import StrPath, read_archive, write_archive
 from actionboe.features.extraction import RUNTIME_PARAMETERS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def save_model(model: Stage, path: StrPath) -> None:
@@ -36,13 +36,13 @@ def load_model(path: StrPath, *, function: Any = None) -> Any:
     InputError
         If the file is damaged, from a newer version, or not a model.
     """
-    content, arrays = read_archive(path, "model", FORMAT_VERSION)
+    content, arrays, version = read_archive(path, "model", FORMAT_VERSION)
     try:
-        model = _decode(content["model"], arrays, function)
+        model = _decode(content["model"], arrays, version, function)
         if not isinstance(model, Stage):
             raise TypeError("it holds no estimator")
     except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
-        raise InputError(f"{path}: damaged, or not an actionboe model ({error!r})") from error
+        raise InputError(f"{path}: damaged, or not a saved model ({error!r})") from error
     return model
 
 
@@ -94,9 +94,9 @@ def _is_learned(name: str) -> bool:
     return name.endswith("_") and not name.startswith("_")
 
 
-def _decode(value: Any, arrays: dict[str, Any], function: Any) -> Any:
+def _decode(value: Any, arrays: dict[str, Any], version: int, function: Any) -> Any:
     def decode(item: Any) -> Any:
-        return _decode(item, arrays, function)
+        return _decode(item, arrays, version, function)
 
     match value:
         case list():
@@ -121,8 +121,13 @@ def _decode(value: Any, arrays: dict[str, Any], function: Any) -> Any:
                 or not all(map(_is_learned, learned))
             ):
                 raise ValueError(f"it holds a {name!r} that this version did not write")
-            stage = kind(**{key: decode(item) for key, item in parameters.items()})
-            vars(stage).update({key: decode(item) for key, item in learned.items()})
+            parameters, learned = (
+                {key: decode(item) for key, item in each.items()} for each in (parameters, learned)
+            )
+            if version < FORMAT_VERSION:
+                kind._upgrade(version, parameters, learned)
+            stage = kind(**parameters)
+            vars(stage).update(learned)
             return stage
         case dict():
             raise ValueError(f"it holds an unknown entry {list(value)}")

@@ -147,7 +147,7 @@ def test_check_and_cache(run, folder, model, demo, tmp_path):
         ("evaluate {data} --seed -1", "random_state"),
         ("train {data} -o {data}/manifest.csv", "would be overwritten"),
         ("train {data} -o {data}/manifest.csv/m.npz", "cannot write"),
-        ("predict {data}/manifest.csv x.mp4", "not an actionboe model"),
+        ("predict {data}/manifest.csv x.mp4", "not a saved model"),
         ("predict nowhere.npz x.mp4", "nowhere.npz: No such file"),
     ],
 )

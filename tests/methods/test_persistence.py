@@ -54,7 +54,7 @@ def test_other_files_are_not_models(tmp_path):
         lambda: write_archive(path, "model", 1, stranger, {}),
     ):
         write()
-        with pytest.raises(ab.InputError, match=r"other\.npz.*not an actionboe model"):
+        with pytest.raises(ab.InputError, match=r"other\.npz.*not a saved model"):
             ab.load_model(path)
     assert not (tmp_path / "ran").exists()
 
