@@ -1,7 +1,7 @@
 """A linear classifier that learns, class by class, whether direction and scene matter."""
 
 from itertools import pairwise, product
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,6 @@ from actionboe.core.labels import check_labels
 from actionboe.core.parallel import map_threads
 from actionboe.core.stage import Classifier
 
-MAX_CLIPS = 15_000
 PART_WEIGHTS = {"direction": (0.2, 0.0, 1.0), "scene": (2.0, 0.25)}
 """The weights to try on each part's kernel. The first stands unless another does better."""
 _MARGIN = 0.3  # over a class's clips: the share by which its held-out error must then fall
@@ -79,6 +78,8 @@ class LinearClassifier(Classifier):
 
     alpha: float = 0.1
 
+    max_clips: ClassVar[int] = 15_000
+
     def check(self) -> None:
         check_number("alpha", self.alpha, 1e-4, 1e6)
 
@@ -91,9 +92,9 @@ class LinearClassifier(Classifier):
         self.classes_, y, counts = np.unique(y, return_inverse=True, return_counts=True)
         if len(counts) < 2:
             raise InputError("training needs at least two classes; got 1 class")
-        if len(y) > MAX_CLIPS:
+        if len(y) > self.max_clips:
             raise InputError(
-                f"the classifier takes at most {MAX_CLIPS:,} training clips; got {len(y):,}"
+                f"the classifier takes at most {self.max_clips:,} training clips; got {len(y):,}"
             )
         parts = parts if sum(parts.values()) == X.shape[1] else {"all": X.shape[1]}
         edges = np.cumsum([0, *parts.values()])

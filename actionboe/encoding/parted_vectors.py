@@ -17,3 +17,11 @@ class PartedVectors(np.ndarray):
 
     def __array_finalize__(self, source: Any) -> None:
         self.parts = getattr(source, "parts", {})
+
+    def __reduce__(self) -> Any:
+        rebuild, arguments, state = super().__reduce__()  # type: ignore[misc, str-unpack]
+        return rebuild, arguments, (state, self.parts)
+
+    def __setstate__(self, state: Any) -> None:
+        super().__setstate__(state[0])
+        self.parts = state[1]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 import actionboe as ab
@@ -50,6 +51,15 @@ def test_mirroring_keeps_one_part_and_negates_the_other():
     assert vectors.parts == {"motion": 2 * 3 * 2 * 8, "direction": half}
     np.testing.assert_allclose(vectors[1], vectors[0] * np.repeat([1, -1], half), atol=2e-3)
     assert np.linalg.norm(vectors[0, :half]) == pytest.approx(1) and vectors[0, half:].any()
+
+
+def test_a_cached_pipeline_fits_the_same_model_twice(tmp_path):
+    data = toy_features()
+    clips = [replace(clip, mirror=np.arange(12)[::-1]) for clip in data.clips]
+    steps = ab.FisherVectors(n_gaussians=3), ab.LinearClassifier()
+    pipeline = make_pipeline(*steps, memory=str(tmp_path))
+    first, second = (pipeline.fit(clips, data.labels)[-1].coef_ for _ in range(2))
+    assert "direction" in pipeline[-1].part_weights_ and np.array_equal(first, second)
 
 
 def test_held_out_errors_are_those_of_refitting():
