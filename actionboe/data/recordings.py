@@ -8,6 +8,8 @@ from typing import Any
 from actionboe.core.summaries import counted, html_table
 from actionboe.data.groups import check_division, describe_division, positions
 
+Span = tuple[float, float]
+
 
 @dataclass(frozen=True)
 class Bout:
@@ -24,7 +26,26 @@ class Bout:
 
 @dataclass
 class Recording:
-    """A video of `duration` seconds with its bouts, in order. All other time is background."""
+    """A video, or one region of it, with the bouts that someone scored in it.
+
+    Parameters
+    ----------
+    clip : Clip, Video or array
+        The footage. A `Clip` may have a region.
+    duration : float
+        Its length in seconds.
+    bouts : list of Bout, optional
+        In order of time. All other scored time is background.
+    group : str, optional
+        Recordings of one group are never divided between training and test.
+    fold : int or str, optional
+        The fold in which it is tested.
+    split : {"train", "test"}, optional
+        Its side of a fixed split.
+    scored : list of (start, end), optional
+        The stretches that someone watched, in seconds; by default all of it. Other time is
+        neither an example nor background.
+    """
 
     clip: Any
     duration: float
@@ -32,6 +53,27 @@ class Recording:
     group: str | None = None
     fold: Any = None
     split: str | None = None
+    scored: list[Span] | None = None
+
+    @property
+    def region(self) -> str | None:
+        """The name of the part of the picture that was scored, or None for all of it."""
+        return getattr(getattr(self.clip, "region", None), "name", None)
+
+    def scored_spans(self) -> list[Span]:
+        """List the stretches that someone watched, in order and apart, as (start, end) seconds."""
+        return [(0.0, self.duration)] if self.scored is None else join_spans(self.scored)
+
+
+def join_spans(spans: Iterable[Span]) -> list[Span]:
+    """Sort stretches of time, and join those that touch or overlap."""
+    joined: list[Span] = []
+    for start, end in sorted(spans):
+        if joined and start <= joined[-1][1]:
+            joined[-1] = joined[-1][0], max(joined[-1][1], end)
+        else:
+            joined.append((start, end))
+    return joined
 
 
 class Annotations:
