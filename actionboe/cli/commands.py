@@ -24,12 +24,15 @@ from actionboe.video.clips import clip_name
 
 def run(options: Namespace) -> int | None:
     """Run the command that `options` names. It returns an exit status, or None for success."""
-    is_detection = options.command == "detect" or getattr(options, "task", "") == "detect"
     commands = globals()
-    if is_detection:
+    if options.command == "detect":
         from actionboe.cli import detection_commands
 
         commands = vars(detection_commands)
+    elif getattr(options, "task", "") == "detect":
+        from actionboe.cli import recording_commands
+
+        commands = vars(recording_commands)
     with cluster(getattr(options, "scheduler", None)):
         return commands[options.command](options)
 

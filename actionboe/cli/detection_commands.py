@@ -1,4 +1,4 @@
-"""What the commands do with long recordings: ``detect``, and ``--task detect``."""
+"""What ``detect`` does."""
 
 import sys
 from argparse import Namespace
@@ -6,14 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from actionboe.annotations.loading import load_annotations
+from actionboe.cli.inputs import annotations_of
 from actionboe.cli.messages import say
-from actionboe.cli.options import check_outputs, method_of, names_apart, refuse_settings
+from actionboe.cli.options import check_outputs, names_apart
 from actionboe.core.errors import InputError, VideoError
 from actionboe.data.file_search import find_clips
-from actionboe.data.recordings import Annotations
 from actionboe.data.tables import write_table
-from actionboe.detection.bout_detector import BoutDetector
 from actionboe.detection.scanning import (
     BOUT_COLUMNS,
     SCORE_COLUMNS,
@@ -24,69 +22,6 @@ from actionboe.detection.scanning import (
     scanner_of,
 )
 from actionboe.methods.persistence import load_model
-
-
-def _detector(options: Namespace) -> BoutDetector:
-    """``--set`` reaches the detector's own parameters, or else the method's."""
-    detector = BoutDetector(method_of(options))
-    own = detector.get_params(deep=False)
-    for name, value in options.set:
-        if name == "method":
-            raise InputError("choose the method with --method, not --set")
-        is_own = name.partition("__")[0] in own
-        if not is_own and name.partition("__")[0] not in detector.method.get_params():
-            known = ", ".join(sorted({*own, *detector.method.get_params(deep=False)}))
-            raise InputError(f"there is no parameter {name!r}; there are {known}")
-        (detector if is_own else detector.method).set_params(**{name: value})
-    detector.check()
-    return detector
-
-
-def _annotations(options: Namespace, table: str, outputs: list[str | None]) -> Annotations:
-    if getattr(options, "protocol", None):
-        raise InputError("--protocol is for labelled clips; give the table a fold or split column")
-    group_by = getattr(options, "group_by", None)
-    scored = load_annotations(
-        table, videos=options.videos, group_by=group_by, first_frame=options.first_frame
-    )
-    tables = [table, Path(table, "intervals.csv")]
-    check_outputs(outputs, [*tables, *(recording.clip for recording in scored.recordings)])
-    return scored
-
-
-def train(options: Namespace) -> None:
-    detector, scored = _detector(options), _annotations(options, options.data, [options.output])
-    print(scored.summary(), file=sys.stderr)
-    if scored.split is not None and (scored.split == "test").any():
-        scored = scored.subset(scored.split == "train")
-        print(f"Training on the {len(scored)} recordings of the training split", file=sys.stderr)
-    detector.fit(scored).save(options.output)
-    print(f"Windows of {detector.window_:.3g} s", file=sys.stderr)
-    for label, settings in detector.settings_.items():
-        chosen = ", ".join(f"{name} {value:.3g}" for name, value in settings.items())
-        print(f"  {label!r}: {chosen}", file=sys.stderr)
-    print(f"Saved {options.output}", file=sys.stderr)
-
-
-def evaluate(options: Namespace) -> None:
-    from actionboe.experiments.detection_evaluation import evaluate_detection
-
-    detector, scored = _detector(options), _annotations(options, options.data, [options.json])
-    test = _annotations(options, options.test, [options.json]) if options.test else None
-    print(scored.summary(), file=sys.stderr)
-    result = evaluate_detection(detector, scored, test=test, n_folds=options.folds)
-    if options.json:
-        result.save(options.json)
-    print(result)
-
-
-def check(options: Namespace) -> int:
-    from actionboe.data.inspection import check_dataset
-
-    refuse_settings(options)
-    report = check_dataset(_annotations(options, options.data, []), n_jobs=options.jobs)
-    print(report)
-    return 0 if report.ok else 1
 
 
 def detect(options: Namespace) -> int:
@@ -147,7 +82,7 @@ def _truths(options: Namespace, videos: list[Path], outputs: list[str | None]) -
         return [None] * len(videos)
     if not options.timeline:
         raise InputError("--truth is drawn on timelines; give --timeline DIR too")
-    scored = _annotations(options, options.truth, outputs)
+    scored = annotations_of(options, options.truth, outputs)
     by_path = {recording.clip.path.resolve(): recording for recording in scored.recordings}
     truths = [by_path.get(video.resolve()) for video in videos]
     for video, truth in zip(videos, truths, strict=True):

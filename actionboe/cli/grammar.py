@@ -48,6 +48,7 @@ def _shared_options() -> dict[str, _Parser]:
     add("--jobs", type=int, metavar="N", help="threads to use (default: all cores)")
     add("--cache", metavar="DIR", help="where to keep features (default: the user's cache folder)")
     add("--no-cache", action="store_true", help="keep no features on disk")
+    add("--overwrite", action="store_true", help="replace outputs that we did not write, or edited")
     add("--seed", type=int, default=0, help="seeds everything random in training (default: 0)")
     add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address")
     add(
