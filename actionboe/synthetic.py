@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from actionboe.core.errors import InputError, check_choice, check_number
-from actionboe.core.own_files import check_own, own_file
+from actionboe.core.outputs import check_output, output_path
 from actionboe.core.storage import StrPath
 from actionboe.data.datasets import Dataset
 from actionboe.data.recordings import Bout, Recording
@@ -149,6 +149,7 @@ def demo_dataset(
     actions: Sequence[str] = ACTIONS,
     seconds: float = 1.6,
     seed: int = 0,
+    overwrite: bool = False,
 ) -> Dataset:
     """Render a small labelled set in which each person is a group.
 
@@ -175,11 +176,12 @@ def demo_dataset(
     if folder is None:
         return Dataset(videos, labels, groups, name="demo")
     root, names = Path(folder), [f"{a}/person{p + 1}_{t + 1}.mp4" for a, p, t in plan]
-    check_own(root, "manifest.csv", *names)
+    for name in ("manifest.csv", *names):
+        check_output(root / name, overwrite=overwrite, kind="data")
     for name, video in zip(names, videos, strict=True):
-        with own_file(root, name) as partial:
+        with output_path(root / name, overwrite=overwrite, kind="data") as partial:
             write_video(partial, video.frames, FPS, crf=_CRF)
-    with own_file(root, "manifest.csv") as partial:
+    with output_path(root / "manifest.csv", overwrite=overwrite, kind="data") as partial:
         write_table(partial, ("path", "label", "group"), zip(names, labels, groups, strict=True))
     return Dataset([root / name for name in names], labels, groups, name="demo")
 
@@ -191,6 +193,7 @@ def demo_recording(
     actions: Sequence[str] = ("wave", "jump", "bend"),
     person: int = 0,
     seed: int = 0,
+    overwrite: bool = False,
 ) -> Recording:
     """Render a longer video in which a figure idles between bouts of 1.5 to 3 seconds.
 
@@ -225,7 +228,8 @@ def demo_recording(
     if path is None:
         clip: Any = Video(np.fromiter(frames, (np.uint8, (HEIGHT, WIDTH)), n_frames), FPS)
     else:
-        write_video(path, frames, FPS, crf=_CRF)
+        with output_path(path, overwrite=overwrite, kind="video") as partial:
+            write_video(partial, frames, FPS, crf=_CRF)
         clip = Clip(Path(path))
     return Recording(clip, n_frames / FPS, bouts, group=f"person{person + 1}")
 

@@ -45,7 +45,7 @@ def test_dataset_replaces_its_own_files_and_no_others(tmp_path):
     second = clip.read_bytes()
     assert first != second
     (tmp_path / "manifest.csv").write_text("mine")
-    with pytest.raises(ab.InputError, match=r"manifest\.csv: was not written by the demo"):
+    with pytest.raises(ab.InputError, match=r"manifest\.csv: was not written by actionboe"):
         ab.demo_dataset(tmp_path, **options)
     assert (tmp_path / "manifest.csv").read_text() == "mine"
     assert clip.read_bytes() == second

@@ -59,7 +59,7 @@ def _protocol(options: Namespace) -> dict[str, Any]:
 def demo(options: Namespace) -> None:
     from actionboe.cli.demo import run_demo
 
-    print(run_demo(options.output, _method(options), options.jobs))
+    print(run_demo(options.output, _method(options), options.jobs, overwrite=options.overwrite))
     print(f"The clips, the model and the figures are in {options.output}", file=sys.stderr)
 
 

@@ -1,12 +1,13 @@
 """The offline demo: render labelled clips, evaluate a method, and keep a model and figures."""
 
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 from sklearn.base import clone
 
 from actionboe.core.drawing import blank_figure, save_figure
-from actionboe.core.own_files import check_own, own_file
+from actionboe.core.outputs import check_output, output_path
 from actionboe.core.storage import StrPath
 from actionboe.experiments.evaluation import Evaluation, evaluate
 from actionboe.experiments.plots import confusion_size, plot_confusion
@@ -15,17 +16,16 @@ from actionboe.methods.method import as_method
 from actionboe.synthetic import ACTIONS, demo_clip, demo_dataset
 from actionboe.video.reading import read_video
 
-OUTPUTS = (
-    "model.npz",
-    "evaluation.json",
-    "confusion.png",
-    "why.png",
-    "points.png",
-    "points_3d.png",
-)
+OUTPUTS = {
+    "model.npz": "model",
+    "evaluation.json": "result",
+    **dict.fromkeys(("confusion.png", "why.png", "points.png", "points_3d.png"), "figure"),
+}
 
 
-def run_demo(folder: StrPath, estimator: Any, n_jobs: int | None = None) -> Evaluation:
+def run_demo(
+    folder: StrPath, estimator: Any, n_jobs: int | None = None, *, overwrite: bool = False
+) -> Evaluation:
     """Write the demo set to ``folder/clips``, evaluate `estimator` on it, and write `OUTPUTS`.
 
     A second run replaces the files of the first. Any other file of the same name stops the demo
@@ -33,15 +33,20 @@ def run_demo(folder: StrPath, estimator: Any, n_jobs: int | None = None) -> Eval
     """
     root, model = Path(folder), clone(as_method(estimator))
     model.set_params(n_jobs=n_jobs or model.n_jobs).chain()
-    check_own(root, *OUTPUTS)
-    data = demo_dataset(root / "clips")
+    for name, kind in OUTPUTS.items():
+        check_output(root / name, overwrite=overwrite, kind=kind)
+
+    def output(name: str) -> AbstractContextManager[Path]:
+        return output_path(root / name, overwrite=overwrite, kind=OUTPUTS[name])
+
+    data = demo_dataset(root / "clips", overwrite=overwrite)
     evaluation = evaluate(model, data)
-    with own_file(root, "evaluation.json") as partial:
+    with output("evaluation.json") as partial:
         evaluation.save(partial)
     model.fit(data)
-    with own_file(root, "model.npz") as partial:
+    with output("model.npz") as partial:
         model.save(partial)
-    with own_file(root, "why.png") as partial:
+    with output("why.png") as partial:
         model.explain(demo_clip("punch", person=10)).save(partial)  # someone not trained on
 
     confusion = blank_figure(confusion_size(len(ACTIONS)))
@@ -55,6 +60,6 @@ def run_demo(folder: StrPath, estimator: Any, n_jobs: int | None = None) -> Eval
         ax = plot_points_3d(features, in_space.add_subplot(2, 3, i + 1, projection="3d"))
         ax.set_title(action)
     for name, figure in (("confusion", confusion), ("points", on_frames), ("points_3d", in_space)):
-        with own_file(root, f"{name}.png") as partial:
+        with output(f"{name}.png") as partial:
             save_figure(figure, partial, dpi=100)
     return evaluation

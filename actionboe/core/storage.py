@@ -1,56 +1,30 @@
-"""Writing files whole or not at all, and the archive format of models and cached features."""
+"""The formats of results, models and cached features, and reading them when they are damaged."""
 
 import json
-import os
-import uuid
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import is_dataclass
 from pathlib import Path
-from typing import Any, cast
+from types import UnionType
+from typing import Any, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
 
 from actionboe.core.errors import InputError
+from actionboe.core.outputs import PARTIAL_PREFIX as PARTIAL_PREFIX
+from actionboe.core.outputs import StrPath as StrPath
+from actionboe.core.outputs import atomic_path, output_path
 
-StrPath = str | os.PathLike[str]
-PARTIAL_PREFIX = ".partial-actionboe-"
 MAX_ARCHIVE_BYTES = 16 * 2**30
+Result = TypeVar("Result")
 
 
-@contextmanager
-def atomic_path(path: StrPath, *, durable: bool = True) -> Iterator[Path]:
-    """Give a temporary path, with the same suffix, that replaces `path` once it is written.
-
-    Missing folders are made. `durable` also waits for the disk, so that a power cut cannot leave
-    an empty file in place of the earlier one.
-    """
-    target = Path(path)
-    if target.exists() and not (target.is_file() or target.is_dir()):
-        yield target  # a pipe or a device, such as /dev/stdout, must not be replaced
-        return
-    target = target.resolve()
-    partial = target.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex}{target.suffix}")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        yield partial
-        if durable:
-            with partial.open("rb+") as written:
-                os.fsync(written.fileno())
-        partial.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, f"cannot write: {error.strerror or error}", str(path)) from error
-    finally:
-        if os.path.lexists(partial):
-            partial.unlink()
-
-
-def write_json(path: StrPath, content: Any) -> None:
-    """Write JSON atomically. NumPy values become plain ones, and anything else its text."""
+def write_json(path: StrPath, content: Any, *, overwrite: bool = False) -> None:
+    """Write a result as JSON. NumPy values become plain ones, and anything else its text."""
     text = json.dumps(content, indent=1, ensure_ascii=False, default=plain_value)
-    with atomic_path(path) as partial:
+    with output_path(path, overwrite=overwrite) as partial:
         partial.write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
 
 
@@ -66,11 +40,22 @@ def write_archive(
     content: Any,
     arrays: Mapping[str, NDArray[Any]],
     *,
+    overwrite: bool = False,
     durable: bool = True,
 ) -> None:
-    """Store arrays plus JSON as an ``.npz`` file."""
-    header = json.dumps({"kind": kind, "format_version": version, "content": content})
-    with atomic_path(path, durable=durable) as partial, partial.open("wb") as file:
+    """Store arrays plus JSON as an ``.npz`` file.
+
+    One that is not `durable` can be made again: it replaces any file, and waits for no disk.
+    """
+    header = json.dumps(
+        {"kind": kind, "format_version": version, "content": content, "n_arrays": len(arrays)}
+    )
+    place = (
+        output_path(path, overwrite=overwrite, kind="model" if kind == "model" else "result")
+        if durable
+        else atomic_path(path, durable=False)
+    )
+    with place as partial, partial.open("wb") as file:
         np.savez(
             file, header=np.frombuffer(header.encode(), np.uint8), allow_pickle=False, **arrays
         )
@@ -83,34 +68,86 @@ def read_archive(
 
     Nothing is unpickled, and every checksum is verified.
     """
-    with Path(path).open("rb") as file:
-        try:
-            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                members = cast(zipfile.ZipFile, archive.zip).infolist()
-                if sum(member.file_size for member in members) > MAX_ARCHIVE_BYTES:
-                    raise ValueError(f"it unpacks to over {MAX_ARCHIVE_BYTES >> 30} GiB, the limit")
-                header = json.loads(archive["header"].tobytes())
-                found = header["kind"], int(header["format_version"])
-                arrays = {name: archive[name] for name in archive.files if name != "header"}
-                content = header["content"]
-        except (
-            zipfile.BadZipFile, zlib.error, ValueError, KeyError, TypeError, AttributeError,
-            EOFError, OSError, RuntimeError, MemoryError,
-        ) as error:  # fmt: skip
-            raise InputError(f"{path}: damaged, or not a saved {kind} ({error})") from error
+    with (
+        Path(path).open("rb") as file,
+        reporting_damage(path, kind),
+        np.lib.npyio.NpzFile(file, allow_pickle=False) as archive,
+    ):
+        members = cast(zipfile.ZipFile, archive.zip)
+        if sum(member.file_size for member in members.infolist()) > MAX_ARCHIVE_BYTES:
+            raise ValueError(f"it unpacks to over {MAX_ARCHIVE_BYTES >> 30} GiB, the limit")
+        arrays = {name.removesuffix(".npy"): _array(members, name) for name in members.namelist()}
+        header = json.loads(arrays.pop("header").tobytes())
+        found = header["kind"], int(header["format_version"])
+        content = header["content"]
+        if len(arrays) != header.get("n_arrays", len(arrays)):  # no checksum covers a zip's index
+            raise ValueError("arrays are missing")
     _check_format(path, kind, version, *found)
     return content, arrays, found[1]
 
 
+def _array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
+    with archive.open(name) as member:
+        array = np.lib.format.read_array(member, allow_pickle=False)
+        if member.read(1):  # the checksum is verified only at the end
+            raise ValueError(f"{name} is longer than it says")
+    return array
+
+
 def read_result(path: StrPath, kind: str, newest: int) -> dict[str, Any]:
     """Read a saved result's JSON, checking its kind and format version."""
-    try:
-        content = json.loads(Path(path).read_text(encoding="utf-8"))
+    data = Path(path).read_bytes()
+    with reporting_damage(path, kind):
+        content = json.loads(data)
         found = content.pop("kind"), int(content.pop("format_version"))
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path}: damaged, or not a saved {kind} ({error})") from error
     _check_format(path, kind, newest, *found)
     return content
+
+
+@contextmanager
+def reporting_damage(path: StrPath, kind: str) -> Iterator[None]:
+    """Turn whatever goes wrong while a stored file is taken apart into one line about that file.
+
+    One flipped bit can make a parser raise nearly anything, from SyntaxError to MemoryError.
+    """
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, InputError) and str(error).startswith(f"{path}:"):
+            raise
+        cause = f"no {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
+        raise InputError(f"{path}: damaged, or not a saved {kind} ({cause[:200]})") from error
+
+
+def restored(result: type[Result], content: Mapping[str, Any]) -> Result:
+    """Make a dataclass from its fields as JSON holds them. Call it inside `reporting_damage`.
+
+    Each value must fit its annotation, and the result must print.
+    """
+    hints = get_type_hints(result)
+    made = result(**{name: _typed(name, value, hints[name]) for name, value in content.items()})
+    repr(made)
+    return made
+
+
+def _typed(name: str, value: Any, hint: Any) -> Any:
+    shape, parts = get_origin(hint) or hint, get_args(hint)
+    if shape in (Union, UnionType):
+        for part in parts:
+            with suppress(TypeError):
+                return _typed(name, value, part)
+    elif shape is tuple and isinstance(value, list | tuple):
+        parts = parts[:1] * len(value) if ... in parts else parts
+        return tuple(_typed(name, *pair) for pair in zip(value, parts, strict=True))
+    elif shape is list and isinstance(value, list):
+        return [_typed(name, item, parts[0]) for item in value]
+    elif shape is dict and isinstance(value, dict):
+        return {key: _typed(name, item, parts[1]) for key, item in value.items()}
+    elif isinstance(hint, type) and is_dataclass(hint) and isinstance(value, dict):
+        return restored(hint, value)
+    elif shape is Any or isinstance(value, int | float if shape is float else shape):
+        return value
+    raise TypeError(f"{name} cannot hold {value!r:.40}")
 
 
 def _check_format(path: StrPath, kind: str, newest: int, found_kind: Any, version: int) -> None:

@@ -14,6 +14,6 @@ def test_the_demo_leaves_a_model_that_labels_a_new_person(tmp_path):
 
 def test_the_demo_stops_before_touching_someone_elses_file(tmp_path):
     (tmp_path / "model.npz").write_text("mine")
-    with pytest.raises(ab.InputError, match=r"model\.npz: was not written by the demo"):
+    with pytest.raises(ab.InputError, match=r"model\.npz: was not written by actionboe"):
         run_demo(tmp_path, ab.DSTBoE())
     assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]

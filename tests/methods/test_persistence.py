@@ -50,8 +50,8 @@ def test_other_files_are_not_models(tmp_path):
         lambda: path.write_bytes(pickle.dumps(Trap())),
         lambda: np.savez(path, header=np.array([Trap()])),
         lambda: np.savez(path, weights=np.ones(3)),
-        lambda: write_archive(path, "cache entry", 1, {}, {}),
-        lambda: write_archive(path, "model", 1, stranger, {}),
+        lambda: write_archive(path, "cache entry", 1, {}, {}, overwrite=True),
+        lambda: write_archive(path, "model", 1, stranger, {}, overwrite=True),
     ):
         write()
         with pytest.raises(ab.InputError, match=r"other\.npz.*not a saved model"):
