@@ -73,7 +73,9 @@ from .synthetic import demo_dataset as demo_dataset
 from .synthetic import demo_recording as demo_recording
 from .video.animation import play as play
 from .video.clips import Clip as Clip
+from .video.clips import Region as Region
 from .video.clips import Video as Video
+from .video.live import Stream as Stream
 from .video.reading import probe_video as probe_video
 from .video.reading import read_video as read_video
 from .video.writing import write_video as write_video

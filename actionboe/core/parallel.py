@@ -2,11 +2,12 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from operator import call
 from typing import Any, TypeVar
 
 import joblib
@@ -146,6 +147,21 @@ def map_threads(
 ) -> list[Result]:
     """Apply `function` on this machine's threads. `progress` names a progress bar."""
     return list(stream_threads(function, items, progress))
+
+
+def all_at_once(tasks: Sequence[Callable[[], Result]]) -> list[Result]:
+    """Run tasks that wait for each other, each on a thread of its own however few the cores."""
+    outer, share = _cancelled.get(), max(n_workers() // len(tasks), 1)
+    stop, pool = outer or threading.Event(), ThreadPoolExecutor(len(tasks))
+    try:
+        futures = [pool.submit(_run_task, call, task, share, stop) for task in tasks]
+        for future in as_completed(futures):
+            future.result()
+        return [future.result() for future in futures]
+    finally:
+        if outer is None:
+            stop.set()
+        pool.shutdown(wait=False)
 
 
 def on_cluster() -> bool:

@@ -7,7 +7,7 @@ import re
 import time
 import warnings
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,8 @@ def clip_identity(clip: Clip) -> list[Any]:
         files += [clip.boxes, *(sorted(clip.boxes.iterdir()) if clip.boxes.is_dir() else [])]
     # Copying can preserve a file's size and modification time, but not its change time.
     stamps = [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, files)]
-    return [str(clip.path.resolve()), stamps, clip.start, clip.end, clip.fps, str(clip.boxes)]
+    paths = [path and str(path.resolve()) for path in (clip.path, clip.boxes)]
+    return [paths, stamps, clip.start, clip.end, clip.fps, clip.region and astuple(clip.region)[1:]]
 
 
 @dataclass(frozen=True)

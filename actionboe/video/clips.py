@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,35 @@ VIDEO_SUFFIXES = frozenset(
     | {".wmv", ".asf", ".flv", ".ogv", ".3gp", ".gif", ".vob", ".mxf", ".dv", ".h264", ".y4m"}
 )
 
+_STRETCH = re.compile(r"(.+)#t=(\d+\.?\d*(?:e-\d+)?)(?:,(\d+\.?\d*(?:e-\d+)?))?", re.DOTALL)
+_DEPTHS = (8, 10, 12, 14, 16)
+
+
+@dataclass(frozen=True)
+class Region:
+    """A named rectangle of the picture, such as one arena of four.
+
+    Parameters
+    ----------
+    name : str
+        What tables and outputs call it.
+    x, y : int
+        Its left and top edges, in pixels of the picture as a player shows it.
+    width, height : int
+        Its size in those pixels.
+    """
+
+    name: str
+    x: int
+    y: int
+    width: int
+    height: int
+
+    def __post_init__(self) -> None:
+        for side, least in (("x", 0), ("y", 0), ("width", 1), ("height", 1)):
+            check_number(f"the {side} of region {self.name!r}", getattr(self, side), least, 10**6)
+            object.__setattr__(self, side, round(getattr(self, side)))
+
 
 @dataclass(frozen=True)
 class Clip:
@@ -31,12 +60,15 @@ class Clip:
     Parameters
     ----------
     path : path-like
+        It may end in ``#t=START,END``, as the stretches that we print do.
     start, end : float, optional
         The stretch to use, in seconds as a player shows them; `end` is not included.
     boxes : path-like, optional
         A table ``frame,x,y,width,height`` of the actor's box, or a UCF Sports ``gt`` folder.
     fps : float, optional
         The rate of a folder of frames, 25 if not given. Video files carry their own.
+    region : Region, optional
+        The part of the picture to use. It is then scaled and judged as a video of its own.
     """
 
     path: Path
@@ -44,8 +76,16 @@ class Clip:
     end: float | None = None
     boxes: Path | None = None
     fps: float | None = None
+    region: Region | None = None
 
     def __post_init__(self) -> None:
+        stretch = _STRETCH.fullmatch(os.fspath(self.path))
+        if stretch and not os.path.lexists(self.path):
+            if self.start is not None or self.end is not None:
+                raise InputError(f"{self.path}: names a stretch, so it takes no other start or end")
+            object.__setattr__(self, "path", stretch[1])
+            object.__setattr__(self, "start", float(stretch[2]))
+            object.__setattr__(self, "end", stretch[3] and float(stretch[3]))
         object.__setattr__(self, "path", Path(self.path))
         if self.boxes is not None:
             object.__setattr__(self, "boxes", Path(self.boxes))
@@ -53,6 +93,10 @@ class Clip:
             check_number("fps", self.fps, 0.001, MAX_FPS)
         if not 0 <= (self.start or 0) < (np.inf if self.end is None else self.end):
             raise InputError(f"{self.path}: need 0 <= start < end; got {self.start} and {self.end}")
+
+    def absolute(self) -> "Clip":
+        """Return the same clip under paths that hold in any working folder."""
+        return replace(self, path=self.path.absolute(), boxes=self.boxes and self.boxes.absolute())
 
     def __fspath__(self) -> str:
         return os.fspath(self.path)
@@ -65,10 +109,11 @@ class Clip:
 class Video:
     """Grey pictures in memory.
 
-    Attributes
+    Parameters
     ----------
     frames : ndarray of shape (t, y, x), uint8
         Colour is turned grey, and floats are read as 0 to 1 (0 to 255 if any is well above 1).
+        uint16 is read as 8, 10, 12, 14 or 16 bits: the fewest that hold its largest value.
     fps : float
         Frames a second; the average where the rate varies.
     times : ndarray of shape (t,), optional
@@ -95,8 +140,11 @@ class Video:
         return video_html(self)
 
 
-def as_frames(frames: Any) -> NDArray[np.uint8]:
-    """Check an array of pictures, (t, y, x) or (t, y, x, colour), and return it as grey bytes."""
+def as_frames(frames: Any, white: int | None = None) -> NDArray[np.uint8]:
+    """Check an array of pictures, (t, y, x) or (t, y, x, colour), and return it as grey bytes.
+
+    `white` is the value of white in uint16 pictures, where more of the clip is known than these.
+    """
     if isinstance(frames, Video):
         return frames.frames
     array = np.asarray(frames)
@@ -108,7 +156,7 @@ def as_frames(frames: Any) -> NDArray[np.uint8]:
         )
     if array.dtype == np.uint8 and not is_colour:
         return np.ascontiguousarray(array)
-    gain = np.float32(255 / _white_level(array))
+    gain = np.float32(255 / (white if white and is_deep(array) else _white_level(array)))
     grey = np.empty(array.shape[:3], np.uint8)
     for picture, out in zip(array, grey, strict=True):
         if is_colour:
@@ -118,9 +166,23 @@ def as_frames(frames: Any) -> NDArray[np.uint8]:
     return grey
 
 
+def is_deep(pixels: NDArray[Any]) -> bool:
+    """Whether pixels take 16 bits, of which a camera may fill only the lowest 10 or 12."""
+    return pixels.dtype.kind == "u" and pixels.itemsize == 2
+
+
+def deep_white(pictures: Iterable[NDArray[Any]]) -> int:
+    """Find the value of white from some uint16 pictures of one clip."""
+    colours = (
+        each[..., :3] if each.ndim == 3 and each.shape[2] == 4 else each for each in pictures
+    )
+    brightest = max((int(each.max(initial=0)) for each in colours), default=0)
+    return next(2**bits - 1 for bits in _DEPTHS if brightest < 2**bits)
+
+
 def _white_level(array: NDArray[Any]) -> int:
-    if array.dtype.kind == "u" and array.itemsize <= 2:
-        return int(np.iinfo(array.dtype).max)
+    if array.dtype == np.uint8 or is_deep(array):
+        return deep_white(array) if is_deep(array) else 255
     low, high = float(array.min(initial=0)), float(array.max(initial=0))
     white = 1 if array.dtype.kind in "bf" and high <= 2 else 255
     # Added noise may overshoot a little; values far outside are on some other scale.

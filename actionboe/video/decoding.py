@@ -1,11 +1,14 @@
-"""Video files, decoded in order with PyAV and shown as a player would show them."""
+"""Video files and pipes, decoded in order with PyAV and shown as a player would show them."""
 
-import heapq
+import threading
+from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Iterator
-from itertools import chain
+from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, Self
 
 import av
 import numpy as np
@@ -14,14 +17,19 @@ from numpy.typing import NDArray
 
 from actionboe.core.errors import VideoError
 from actionboe.core.parallel import n_workers
-from actionboe.video.clips import DEFAULT_FPS
-from actionboe.video.sources import MAX_PIXELS, Picture, Source, VideoInfo
+from actionboe.video.clips import DEFAULT_FPS, as_frames, deep_white
+from actionboe.video.sources import MAX_PIXELS, Picture, Source, spread_over
+from actionboe.video.timestamps import REORDERING, Stamped, in_order, without_strays
 
 _FULL_RANGE_LUMA = {"gray", "yuvj420p", "yuvj422p", "yuvj444p"}
 _LUMA_FIRST = _FULL_RANGE_LUMA | {"yuv420p", "yuv422p", "yuv444p", "yuv411p", "yuv410p", "nv12"}
-_REORDERING = 16  # the most frames by which H.264 lets a picture be out of order
-_CLOCK_JUMP = 10.0  # seconds; a longer gap in a broadcast stream is a reset of its clock
+_DEEP_GREY = ("gray16le", "gray16be")
+_CLOCK_JUMP = 10.0  # seconds; a longer gap in a sound broadcast stream is a reset of its clock
 _SEEK_FROM = 5.0  # seconds; nearer starts are quicker to decode to
+_GLITCH = 0.25  # seconds; a shorter gap is played over, as players do
+_UNREAD_BYTES = 512  # more between two packets than a container's own bookkeeping takes
+_PREVIEW = 0.25  # a stream with under this share of another's pixels a second is a preview of it
+_OPTIONS = {"max_pixels": str(MAX_PIXELS)}
 
 
 def _orientation(frame: Any) -> tuple[bool, tuple[int, ...]]:
@@ -35,25 +43,44 @@ def _orientation(frame: Any) -> tuple[bool, tuple[int, ...]]:
     )
 
 
-class FileSource(Source):
-    """A video file. Rotation and pixel aspect are applied, and a cut file is an error."""
+def _rate(stream: Any) -> float:
+    return float(stream.average_rate or stream.guessed_rate or DEFAULT_FPS)
 
-    def __init__(self, path: Path) -> None:
-        self.name, self._path, self._reformatter = str(path), path, VideoReformatter()
-        if path.stat().st_size == 0:
-            raise VideoError(f"{path}: the file is empty")
+
+def _film(streams: Any) -> Any:
+    """Choose the stream that a player shows: the default, unless it is a cover or a preview."""
+
+    def pixel_rate(stream: Any) -> float:
+        decoder = stream.codec_context
+        if decoder is None or stream.frames == 1:
+            return 0
+        return decoder.height * decoder.width * min(_rate(stream), 60)
+
+    films = [each for each in streams if not each.disposition & av.stream.Disposition.attached_pic]
+    most = max(map(pixel_rate, films), default=0)
+    films = [each for each in films if pixel_rate(each) > _PREVIEW * most] or films
+    return max(
+        films, key=lambda s: bool(s.disposition & av.stream.Disposition.default), default=None
+    )
+
+
+class DecodedSource(Source):
+    """Encoded video. Rotation and pixel aspect are applied, and damage is skipped and noted."""
+
+    can_seek = False
+
+    def __init__(self, name: str, file: Any, threads: int, **options: str) -> None:
+        self.name, self._reformatter, self._converting = name, VideoReformatter(), threading.Lock()
+        self._faults: list[float] = []  # stream times near which something could not be read
         try:
-            # An absolute path cannot be mistaken for a URL.
-            self._container: Any = av.open(
-                str(path.absolute()), options={"max_pixels": str(MAX_PIXELS)}
-            )
+            self._container: Any = av.open(file, "r", options=_OPTIONS | options)
         except av.FFmpegError as error:
             raise VideoError(
-                f"{path}: cannot be opened; it is not a video, or is truncated or was never "
+                f"{name}: cannot be opened; it is not a video, or is truncated or was never "
                 f"finished ({error.strerror})"
             ) from error
         try:
-            self._read_header()
+            self._read_header(threads)
         except BaseException:
             self.close()
             raise
@@ -61,71 +88,263 @@ class FileSource(Source):
     def close(self) -> None:
         self._container.close()
 
-    def _read_header(self) -> None:
+    def twin(self) -> Self:
+        twin = super().twin()
+        twin._reformatter = VideoReformatter()
+        return twin
+
+    def _read_header(self, threads: int) -> None:
         container = self._container
-        cover = av.stream.Disposition.attached_pic
-        films = [stream for stream in container.streams.video if not stream.disposition & cover]
-        if not films or container.format.name == "tty":  # FFmpeg would render a text file
+        self._stream = stream = _film(container.streams.video)
+        if stream is None or container.format.name == "tty":  # FFmpeg would render a text file
             raise VideoError(f"{self.name}: has no video stream")
-        self._stream = stream = films[0]
         decoder = stream.codec_context
         if decoder is None:
             raise VideoError(f"{self.name}: FFmpeg has no decoder for its video")
         self._check_size(decoder.height, decoder.width)
-        decoder.options = {"max_pixels": str(MAX_PIXELS)}
-        decoder.thread_type, decoder.thread_count = "AUTO", min(n_workers(), 16)
-        self._formats, self._tick = container.format.name.split(","), float(stream.time_base)
-        self._fps = float(stream.average_rate or stream.guessed_rate or DEFAULT_FPS)
-        self._frames = self._decode()
-        self._first = first = next(self._frames, None)
+        decoder.options = dict(_OPTIONS)
+        decoder.thread_type, decoder.thread_count = "AUTO", threads
+        self._formats, self._tick = set(container.format.name.split(",")), float(stream.time_base)
+        self._fps = _rate(stream)
+        self._frames = self._stamped()
+        self._first = time, first = next(self._frames, (None, None))
         if first is None:
             raise VideoError(
                 f"{self.name}: no frame decodes; the file is damaged, or its frames are over the "
                 f"limit of {MAX_PIXELS:,} pixels"
             )
-        self._origin = (first.pts or 0) * self._tick
+        self._origin = time or 0.0
         if "avi" not in self._formats and container.start_time is not None:
             self._origin = min(self._origin, container.start_time / av.time_base)
-        if first.pts is None and stream.guessed_rate:  # a bare stream has no container to ask
+        if time is None and stream.guessed_rate:  # a bare stream has no container to ask
             self._fps = float(stream.guessed_rate)
         self._transposed, self._flips = _orientation(first)
         size = first.height, max(round(first.width * float(stream.sample_aspect_ratio or 1)), 1)
-        self._check_size(*size)
         height, width = size[::-1] if self._transposed else size
-        duration = container.duration and container.duration / av.time_base
-        if stream.duration:
-            duration = (stream.duration + (stream.start_time or 0)) * self._tick
-            duration -= 0 if "avi" in self._formats else self._origin
-        self.info = VideoInfo(height, width, self._fps, duration or None)
+        self._describe(height, width, self._fps, self._duration())
+        if first.format.name in _DEEP_GREY:
+            self._white = deep_white(frame.to_ndarray() for frame in [first, *self._samples()])
 
-    def _decode(self, from_start: bool = True) -> Iterator[Any]:
-        stream, decoder = self._stream, self._stream.codec_context
-        packets, decoded, last_slot, latest = 0, False, 0, 0.0
-        # These only state the length of their longest stream, so all of them are followed.
-        follows_all = not {"matroska", "flv", "mxf"}.isdisjoint(self._formats)
+    def _duration(self) -> float | None:
+        return None
+
+    def _samples(self) -> Iterator[Any]:
+        """Frames from all over the video, if those can be had."""
+        return iter(())
+
+    def _packets(self, from_start: bool) -> Iterator[Any]:
+        return self._container.demux(self._stream)
+
+    def _stamped(self, from_start: bool = True) -> Iterator[Stamped]:
+        stamped: Iterator[Stamped] = (
+            (None if frame.pts is None else frame.pts * self._tick, frame)
+            for frame in self._decode(from_start)
+        )
+        if "avi" in self._formats and self._stream.codec_context.has_b_frames:
+            stamped = in_order(stamped, self._tick)
+        return without_strays(stamped, 1 / self._fps)
+
+    def _note_fault(self, item: Any) -> None:
+        if item.pts is not None or item.dts is not None:
+            self._faults.append((item.dts if item.pts is None else item.pts) * self._tick)
+
+    def _decode(self, from_start: bool) -> Iterator[Any]:
+        decoder, decoded, failure = self._stream.codec_context, False, None
         try:
-            for packet in self._container.demux(*([] if follows_all else [stream])):
-                if follows_all:
-                    if packet.pts is not None:
-                        ticks = packet.pts + (packet.duration or 0)
-                        latest = max(latest, ticks * float(packet.time_base))
-                    if packet.stream is not stream:
-                        continue
-                if packet.size:
-                    packets, last_slot = packets + 1, packet.dts or 0
-                elif packet.pts is not None or packet.dts is not None:
+            for packet in self._packets(from_start):
+                if not packet.size and (packet.pts is not None or packet.dts is not None):
                     continue  # a repeated picture; the decoder would take it for the end
                 try:
                     frames = decoder.decode(packet)
-                except av.InvalidDataError:
-                    if decoded:
-                        raise
-                    continue  # a recording may start between key frames
-                decoded = decoded or bool(frames)
+                except av.InvalidDataError as error:
+                    if decoded:  # before that, a recording may just start between key frames
+                        failure = error
+                        self._note_fault(packet)
+                    continue
+                for item in (packet, *frames):
+                    if item.is_corrupt:
+                        self._note_fault(item)
+                if frames and packet.size:
+                    decoded, failure = True, None
                 yield from frames
+            if failure is not None:
+                raise failure
         except av.FFmpegError as error:
             raise self._broken(f"damaged or truncated ({error.strerror})") from error
-        self._check_whole(packets if from_start else None, last_slot, latest)
+
+    def _broken(self, cause: str) -> VideoError:
+        return VideoError(f"{self.name}: {cause}; it breaks at {self.end:.2f} s")
+
+    def _frames_from(self, seconds: float) -> Iterator[Stamped]:
+        return chain([self._first], self._frames)
+
+    def _is_hole(self, start: float, end: float) -> bool:
+        """Whether pictures were lost in a gap, and not left out by a camera of variable rate."""
+        if end - start <= max(_GLITCH, 2.5 / self._fps):
+            return False
+        reach = 2 * REORDERING / self._fps  # threads and reordering report a fault late
+        self._faults.sort()
+        return bisect_left(self._faults, start - reach) < bisect_right(self._faults, end + reach)
+
+    def pictures(self, skip_to: float = 0.0) -> Iterator[Picture]:
+        origin, last, lost_from = self._origin, -np.inf, None
+        may_jump = self._container.format.flags & av.format.Flags.ts_discont.value
+        for number, (stamp, frame) in enumerate(self._frames_from(skip_to)):
+            time = self.end if stamp is None else stamp - origin
+            if number and self._is_hole(last + origin, time + origin):
+                lost_from = self.end if lost_from is None else lost_from
+            elif may_jump and number and not -1 < time - last < _CLOCK_JUMP:
+                origin, time = origin + time - self.end, self.end
+            last = time = max(time, last)
+            lasts = frame.duration * self._tick if frame.duration and stamp is not None else 0
+            # Coarse clocks round durations, so one close to the usual is the usual.
+            self.end = time + (
+                lasts if abs(lasts - 1 / self._fps) > 1e-3 and lasts else 1 / self._fps
+            )
+            if lost_from is not None and frame.key_frame:  # those before it build on what was lost
+                self.damaged.append((lost_from, time))
+                lost_from = None
+            if lost_from is None:
+                yield Picture(number, time, frame)
+        if lost_from is not None:
+            self.damaged.append((lost_from, self.end))
+
+    def draw(self, picture: Picture, out: NDArray[np.uint8]) -> None:
+        frame = picture.content
+        layout = frame.format.name
+        if layout in _DEEP_GREY:
+            luma, layout = as_frames(frame.to_ndarray()[None], self._white)[0], "gray"
+        else:
+            if layout not in _LUMA_FIRST or frame.planes[0].line_size < 0:
+                frame, layout = self._convert(frame, "gray"), "gray"
+            plane = frame.planes[0]
+            luma = np.frombuffer(plane, np.uint8).reshape(frame.height, plane.line_size)
+        size = frame.height, frame.width
+        if self.window is not None:
+            upright = self._upright(luma[:, : frame.width])
+            part = np.flip(upright[self._inside(*upright.shape)], self._flips)
+            luma = part.T if self._transposed else part
+            size = luma.shape
+        studio_range = layout not in _FULL_RANGE_LUMA and frame.color_range != ColorRange.JPEG
+        is_upright = not (self._transposed or self._flips)
+        stored = (
+            out if is_upright else np.empty((out.T if self._transposed else out).shape, np.uint8)
+        )
+        self._resize(luma, size, stored, studio_range)
+        if not is_upright:
+            out[:] = self._upright(stored)
+
+    def _upright(self, stored: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        return np.flip(stored.swapaxes(0, 1) if self._transposed else stored, self._flips)
+
+    def colour(self, picture: Picture, height: int, width: int) -> NDArray[np.uint8]:
+        if self.window is not None or picture.content.format.name in _DEEP_GREY:
+            return super().colour(picture, height, width)
+        if self._transposed:
+            height, width = width, height
+        frame = self._convert(picture.content, "rgb24", height=height, width=width)
+        return np.ascontiguousarray(self._upright(frame.to_ndarray()))
+
+    def _pixels(self, picture: Picture) -> NDArray[Any]:
+        frame = picture.content
+        frame = frame if frame.format.name in _DEEP_GREY else self._convert(frame, "rgb24")
+        return self._upright(frame.to_ndarray())
+
+    def _convert(self, frame: Any, layout: str, **size: int) -> Any:
+        try:
+            with self._converting:  # twins share frames, whose colour tags a conversion sets
+                return self._reformatter.reformat(
+                    frame, format=layout, interpolation="AREA", dst_color_range=ColorRange.JPEG,
+                    threads=1, **size,
+                )  # fmt: skip
+        except av.FFmpegError as error:
+            raise self._broken(f"cannot convert {frame.format.name} ({error.strerror})") from error
+
+
+class PipeSource(DecodedSource):
+    """Encoded video that arrives on an open binary file, and is decoded as soon as it does."""
+
+    def __init__(self, name: str, file: Any) -> None:
+        # read1 returns what has come, where read would wait for a full buffer.
+        reader = SimpleNamespace(read=getattr(file, "read1", file.read))
+        # A playlist on the pipe must not make FFmpeg open the files or addresses that it lists.
+        super().__init__(name, reader, 1, protocol_whitelist="none", analyzeduration="1000000")
+
+
+class FileSource(DecodedSource):
+    """A video file. One that ends before its header says is an error."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path.absolute()  # which cannot be mistaken for a URL
+        if path.stat().st_size == 0:
+            raise VideoError(f"{path}: the file is empty")
+        super().__init__(str(path), str(self._path), min(n_workers(), 16))
+        self.can_seek = bool({"mov", "matroska"} & self._formats) or (
+            "avi" in self._formats and not self._stream.codec_context.has_b_frames
+        )
+
+    def _duration(self) -> float | None:
+        stream, stated = self._stream, self._container.duration
+        if stream.duration:
+            end = (stream.duration + (stream.start_time or 0)) * self._tick
+            return end - (0 if "avi" in self._formats else self._origin) or None
+        if not (stated and {"matroska", "flv"} & self._formats):
+            return stated / av.time_base if stated else None
+        # These state their latest stamp, which may be the sound's or a stray: see the last frames.
+        ends = [stated / av.time_base]
+        with suppress(av.FFmpegError), av.open(str(self._path), options=_OPTIONS) as container:
+            container.seek(stated + int(self._origin * av.time_base))
+            packets = (
+                p for p in container.demux(container.streams[stream.index]) if p.pts is not None
+            )
+            usual = 1 / (self._fps * self._tick)
+            last = deque(
+                ((p.pts + (p.duration or usual)) * self._tick for p in packets), REORDERING
+            )
+            ends = list(last) or ends
+        return max(max(ends) - self._origin, 0) or None
+
+    def _samples(self) -> Iterator[Any]:
+        with suppress(av.FFmpegError), av.open(str(self._path), options=_OPTIONS) as container:
+            for time in spread_over(container.duration or 1):
+                container.seek(time)
+                yield from islice(container.decode(container.streams[self._stream.index]), 1)
+
+    def _packets(self, from_start: bool) -> Iterator[Any]:
+        """Yield the film's packets, and note any bytes that FFmpeg skips in silence."""
+        stream, count, last_slot, latest, position, shift = self._stream, 0, 0, 0.0, None, 0
+        # Their packets lie back to back, and most state only the length of their longest stream.
+        follows_all = bool({"matroska", "flv", "mxf", "avi"} & self._formats)
+        has_skipped = False
+        for packet in self._container.demux(*([] if follows_all else [stream])):
+            if follows_all and packet.size:
+                if packet.pts is not None:
+                    ticks = packet.pts + (packet.duration or 0)
+                    latest = max(latest, ticks * float(packet.time_base))
+                if packet.pos is not None:
+                    if position is not None and packet.pos > position + _UNREAD_BYTES:
+                        has_skipped = True
+                    # Laced packets all give the place of the first.
+                    position = max(packet.pos, position or 0) + packet.size
+            if packet.stream is not stream:
+                continue
+            if packet.size:
+                if "avi" in self._formats and packet.dts is not None:
+                    shift = self._slots_lost(packet) if has_skipped else shift
+                    packet.dts, packet.pts = packet.dts + shift, packet.pts and packet.pts + shift
+                    has_skipped = has_skipped and shift > 0
+                if has_skipped:
+                    self._note_fault(packet)
+                count, last_slot, has_skipped = count + 1, packet.dts or 0, False
+            yield packet
+        self._check_whole(count if from_start and not shift else None, last_slot, latest)
+
+    def _slots_lost(self, packet: Any) -> int:
+        """AVI times its frames by counting them, so only its index shows what a hole held."""
+        entries = self._stream.index_entries
+        i = bisect_right(range(len(entries)), packet.pos, key=lambda i: entries[i].pos) - 1
+        is_listed = i >= 0 and packet.pos - entries[i].pos <= 8  # the chunk's header
+        return max(entries[i].timestamp - packet.dts, 0) if is_listed else 0
 
     def _check_whole(self, packets: int | None, last_slot: int, latest: float) -> None:
         """Compare what was read with the header's promise: FFmpeg ends a cut file silently."""
@@ -154,89 +373,15 @@ class FileSource(Source):
         if is_cut:
             raise self._broken("truncated: its header promises more frames than it holds")
 
-    def _broken(self, cause: str) -> VideoError:
-        return VideoError(f"{self.name}: {cause}; it breaks at {self.end:.2f} s")
-
-    def _stamped(self, frames: Iterator[Any]) -> Iterator[tuple[int | None, Any]]:
-        if "avi" not in self._formats or not self._stream.codec_context.has_b_frames:
-            yield from ((frame.pts, frame) for frame in frames)
-            return
-        # AVI stores no display times: the frames come in the right order, their stamps do not.
-        stamps: list[int] = []
-        waiting: deque[Any] = deque()
-        for frame in frames:
-            heapq.heappush(stamps, max(stamps, default=0) + 1 if frame.pts is None else frame.pts)
-            waiting.append(frame)
-            if len(waiting) > _REORDERING:
-                yield heapq.heappop(stamps), waiting.popleft()
-        yield from zip(sorted(stamps), waiting, strict=True)
-
-    def _frames_from(self, seconds: float) -> Iterator[Any]:
-        decoder = self._stream.codec_context
-        is_indexed = {"mov", "matroska"} & set(self._formats) or (
-            "avi" in self._formats and not decoder.has_b_frames
-        )
-        if seconds < _SEEK_FROM or not is_indexed:
-            return chain([self._first], self._frames)
+    def _frames_from(self, seconds: float) -> Iterator[Stamped]:
+        if seconds < _SEEK_FROM or not self.can_seek:
+            return super()._frames_from(seconds)
         try:
             # With a margin, since frames just before a key frame may be stored after it.
-            margin = _REORDERING / self._fps
+            margin = REORDERING / self._fps
             self._container.seek(
                 int((max(seconds - margin, 0) + self._origin) / self._tick), stream=self._stream
             )
         except av.FFmpegError as error:
             raise self._broken(f"cannot reach {seconds:.2f} s ({error.strerror})") from error
-        return self._decode(from_start=False)
-
-    def pictures(self, skip_to: float = 0.0) -> Iterator[Picture]:
-        origin, last = self._origin, -np.inf
-        may_jump = self._container.format.flags & av.format.Flags.ts_discont.value
-        for number, (stamp, frame) in enumerate(self._stamped(self._frames_from(skip_to))):
-            time = self.end if stamp is None else stamp * self._tick - origin
-            if may_jump and number and not -1 < time - last < _CLOCK_JUMP:
-                origin, time = origin + time - self.end, self.end
-            last = time = max(time, last)
-            lasts = frame.duration * self._tick if frame.duration and stamp is not None else 0
-            # Coarse clocks round durations, so one close to the usual is the usual.
-            self.end = time + (
-                lasts if abs(lasts - 1 / self._fps) > 1e-3 and lasts else 1 / self._fps
-            )
-            yield Picture(number, time, frame)
-
-    def draw(self, picture: Picture, out: NDArray[np.uint8]) -> None:
-        frame = picture.content
-        layout = frame.format.name
-        if layout not in _LUMA_FIRST or frame.planes[0].line_size < 0:
-            frame, layout = self._convert(frame, "gray"), "gray"
-        plane = frame.planes[0]
-        luma = np.frombuffer(plane, np.uint8).reshape(frame.height, plane.line_size)
-        studio_range = layout not in _FULL_RANGE_LUMA and frame.color_range != ColorRange.JPEG
-        is_upright = not (self._transposed or self._flips)
-        stored = (
-            out if is_upright else np.empty((out.T if self._transposed else out).shape, np.uint8)
-        )
-        self._resize(luma, (frame.height, frame.width), stored, studio_range)
-        if not is_upright:
-            out[:] = self._upright(stored)
-
-    def _upright(self, stored: NDArray[np.uint8]) -> NDArray[np.uint8]:
-        return np.flip(stored.swapaxes(0, 1) if self._transposed else stored, self._flips)
-
-    def colour(self, picture: Picture, height: int, width: int) -> NDArray[np.uint8]:
-        if self._transposed:
-            height, width = width, height
-        frame = self._convert(picture.content, "rgb24", height=height, width=width)
-        return np.ascontiguousarray(self._upright(frame.to_ndarray()))
-
-    def _convert(self, frame: Any, layout: str, **size: int) -> Any:
-        try:
-            return self._reformatter.reformat(
-                frame,
-                format=layout,
-                interpolation="AREA",
-                dst_color_range=ColorRange.JPEG,
-                threads=1,
-                **size,
-            )
-        except av.FFmpegError as error:
-            raise self._broken(f"cannot convert {frame.format.name} ({error.strerror})") from error
+        return self._stamped(from_start=False)

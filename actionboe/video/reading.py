@@ -2,9 +2,10 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,13 @@ from numpy.typing import NDArray
 
 from actionboe.core.errors import VideoError, check_number
 from actionboe.core.parallel import check_cancelled
-from actionboe.video.clips import MAX_FPS, Clip, Video
+from actionboe.core.summaries import name_some
+from actionboe.video.clips import MAX_FPS, Clip, Region, Video
+from actionboe.video.live import Stream
 from actionboe.video.sources import (
     ArraySource,
-    FolderSource,
     Picture,
     Source,
-    StackSource,
     VideoInfo,
 )
 
@@ -26,41 +27,107 @@ MAX_VIDEO_BYTES = 4 * 2**30
 MAX_WORKING_HEIGHT = 2160
 MAX_ASPECT = 32
 MAX_HOURS = 168
+_STACKS = (".gif", ".tif", ".tiff")
 _SLACK = 1e-3  # seconds; containers round their timestamps by up to half of this
 
 
+lent_source: ContextVar[Callable[[Any], Source | None] | None] = ContextVar("lent", default=None)
+"""Set by `sharing`: it gives `open_video` a source whose decoding other clips share."""
+
+
 def as_clip(clip: Any) -> Any:
-    """Turn a path into a `Clip`, and leave anything else as it is."""
+    """Turn a path into a `Clip` and an iterator into a `Stream`, and leave anything else."""
+    if isinstance(clip, Iterator):
+        return Stream(clip)
     is_path = isinstance(clip, str | os.PathLike) and not isinstance(clip, Clip)
     return Clip(clip) if is_path else clip
 
 
+def in_region(clip: Any, region: Region | None) -> Any:
+    """Return a path, `Clip`, `Stream`, `Video` or array as the clip of one region of it."""
+    clip = as_clip(clip)
+    if region is None:
+        return clip
+    if isinstance(clip, Clip | Stream):
+        return replace(clip, region=region) if isinstance(clip, Clip) else clip._within(region)
+    with open_video(clip) as source:
+        _crop(source, region)
+    part = np.s_[:, region.y : region.y + region.height, region.x : region.x + region.width]
+    return (
+        replace(clip, frames=clip.frames[part])
+        if isinstance(clip, Video)
+        else np.asarray(clip)[part]
+    )
+
+
+def _crop(source: Source, region: Region | None) -> None:
+    if region is not None:
+        source.crop(region.x, region.y, region.width, region.height, f"region {region.name!r}")
+
+
 @contextmanager
 def open_video(clip: Any, fps: float | None = None) -> Iterator[Source]:
-    """Open a path, `Clip`, `Video` or array. `fps` is the rate of one that has none of its own."""
-    clip = as_clip(clip)
-    source: Source
-    try:
-        if not isinstance(clip, Clip):
-            source = ArraySource(clip, fps)
-        elif clip.path.is_dir():
-            source = FolderSource(clip.path, clip.fps or fps)
-        elif not clip.path.is_file():
-            raise VideoError(f"{clip}: no such file")
-        elif clip.path.suffix.lower() in (".gif", ".tif", ".tiff"):
-            source = StackSource(clip.path, clip.fps or fps)
-        else:
-            from actionboe.video.decoding import FileSource
-
-            source = FileSource(clip.path)
-    except OSError as error:
-        raise VideoError(f"{clip}: {error.strerror}") from error
-    with closing(source):
+    """Open a path, `Clip`, `Stream`, `Video` or array. `fps` is the rate of one without its own."""
+    clip, lend = as_clip(clip), lent_source.get()
+    with ExitStack() as stack:
+        source = lend(clip) if lend and fps is None else None
+        source = source or stack.enter_context(open_whole(clip, fps))
+        _crop(source, getattr(clip, "region", None))
         yield source
 
 
+def open_whole(clip: Any, fps: float | None = None) -> AbstractContextManager[Source]:
+    """Open all that a clip is part of, with a decoder of its own."""
+    if isinstance(clip, Stream):
+        return nullcontext(clip._source())
+    if not isinstance(clip, Clip):
+        return closing(ArraySource(clip, fps))
+    try:
+        if clip.path.is_dir() or (clip.path.is_file() and clip.path.suffix.lower() in _STACKS):
+            from actionboe.video.images import FolderSource, StackSource
+
+            kind = FolderSource if clip.path.is_dir() else StackSource
+            return closing(kind(clip.path, clip.fps or fps))
+        if not clip.path.is_file():
+            raise VideoError(f"{clip}: no such file")
+        from actionboe.video.decoding import FileSource
+
+        return closing(FileSource(clip.path))
+    except OSError as error:
+        raise VideoError(f"{clip}: {error.strerror}") from error
+
+
+def stretch_of(clip: Any) -> tuple[float, float]:
+    """The first and last second that a clip asks for."""
+    return getattr(clip, "start", None) or 0.0, getattr(clip, "end", None) or math.inf
+
+
+def damaged_spans(source: Source, clip: Any) -> list[tuple[float, float]]:
+    """The (start, end) seconds of the clip's stretch that could not be read so far."""
+    start, end = stretch_of(clip)
+    return [(max(a, start), min(b, end)) for a, b in source.damaged if a < end and start < b]
+
+
+def refuse_damage(source: Source, clip: Any) -> None:
+    """Refuse a clip that is wanted whole, if a part of it could not be read."""
+    if spans := damaged_spans(source, clip):
+        lost = name_some(f"{start:.2f} to {end:.2f} s" for start, end in spans)
+        raise VideoError(f"{source.name}: is damaged; {lost} cannot be read")
+
+
 def probe_video(clip: Any) -> VideoInfo:
-    """Read the size, rate and length of a whole video from its header and first frame."""
+    """Read the size, rate and length of a whole video, without decoding it all.
+
+    Parameters
+    ----------
+    clip : path-like, Clip, Video or array
+        The video. The size is that of a clip's region, if it has one.
+
+    Returns
+    -------
+    VideoInfo
+        Its ``height``, ``width``, ``fps``, and ``duration`` in seconds if the file states one.
+    """
     with open_video(clip) as source:
         return source.info
 
@@ -85,12 +152,11 @@ def working_size(source: Source, height: int | None) -> tuple[int, int]:
 
 def sample_pictures(source: Source, clip: Any, fps: float | None) -> Iterator[Picture]:
     """Yield the clip's stretch of pictures: each once, or the one showing at each tick of `fps`."""
-    is_clip = isinstance(clip, Clip)
-    start, end = (clip.start or 0.0, clip.end or math.inf) if is_clip else (0.0, math.inf)
+    start, end = stretch_of(clip)
     # Boxes are listed by frame number, which a seek would lose.
-    pictures = source.pictures(0.0 if is_clip and clip.boxes else start)
+    pictures = source.pictures(0.0 if getattr(clip, "boxes", None) else start)
     count = 0
-    for picture, until in _showing(source, pictures, end):
+    for picture, until in _showing(source, pictures, end, isinstance(clip, Stream)):
         if fps is None:
             repeats = int(
                 picture.time >= start - _SLACK
@@ -110,13 +176,13 @@ def sample_pictures(source: Source, clip: Any, fps: float | None) -> Iterator[Pi
 
 
 def _showing(
-    source: Source, pictures: Iterator[Picture], end: float
+    source: Source, pictures: Iterator[Picture], end: float, is_live: bool
 ) -> Iterator[tuple[Picture, float]]:
     """Pair each picture before `end` with the time at which it gives way."""
     shown = None
     for picture in pictures:
         check_cancelled()
-        if picture.time > MAX_HOURS * 3600:
+        if picture.time > MAX_HOURS * 3600 and not is_live:
             raise VideoError(f"{source.name}: is longer than the limit of {MAX_HOURS} hours")
         if shown is not None:
             yield shown, picture.time
@@ -132,7 +198,7 @@ def read_video(clip: Any, *, height: int | None = None, fps: float | None = None
 
     Parameters
     ----------
-    clip : path-like, Clip or array
+    clip : path-like, Clip, Stream or array
         A video file, a GIF, a folder of frames or an array of them.
     height : int, optional
         Scale the frames to this height.
@@ -143,7 +209,7 @@ def read_video(clip: Any, *, height: int | None = None, fps: float | None = None
     Raises
     ------
     VideoError
-        If the file is unreadable or cut short, or the frames would take over 4 GiB.
+        If the file is unreadable, damaged or cut short, or the frames would take over 4 GiB.
     """
     clip = as_clip(clip)
     if fps is not None:
@@ -163,6 +229,7 @@ def read_video(clip: Any, *, height: int | None = None, fps: float | None = None
             source.draw(picture, frame)
             pixels += frame.data
             times.append(picture.time)
+        refuse_damage(source, clip)
         frames = np.frombuffer(pixels, np.uint8).reshape(-1, *frame.shape)
         if fps is not None:
             return Video(frames, fps)
@@ -173,15 +240,13 @@ def read_video(clip: Any, *, height: int | None = None, fps: float | None = None
                 len(times) / (min(source.end, times[-1] + span / (len(times) - 1)) - times[0]),
                 MAX_FPS,
             )
-        return Video(
-            frames, rate, np.maximum(np.array(times) - (getattr(clip, "start", None) or 0), 0)
-        )
+        return Video(frames, rate, np.maximum(np.array(times) - stretch_of(clip)[0], 0))
 
 
 def expected_seconds(source: Source, clip: Any) -> float:
     """The length of the clip's stretch according to the header, or 0 if that does not say."""
-    end = min(source.info.duration or 0.0, getattr(clip, "end", None) or math.inf)
-    return max(end - (getattr(clip, "start", None) or 0.0), 0.0)
+    start, end = stretch_of(clip)
+    return max(min(source.info.duration or 0.0, end) - start, 0.0)
 
 
 @dataclass(eq=False)
@@ -202,6 +267,8 @@ class Block:
         The actor's x, y, width and height in working pixels; NaN in frames without a box.
     colour : dict
         RGB pictures of the core frames that the extractor asked for, by frame from ``frames[0]``.
+    damaged : ndarray of shape (t,), bool
+        The frames that only hold the last picture before a stretch that could not be read.
     """
 
     frames: NDArray[np.uint8]
@@ -211,6 +278,11 @@ class Block:
     times: NDArray[np.float64]
     boxes: NDArray[np.float64] | None = None
     colour: dict[int, NDArray[np.uint8]] = field(default_factory=dict)
+    damaged: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))
+
+    def __post_init__(self) -> None:
+        if len(self.damaged) == 0:
+            self.damaged = np.zeros(len(self.frames), bool)
 
 
 def read_blocks(
@@ -240,6 +312,7 @@ def read_blocks(
     shown: list[tuple[int, float]] = []
     pictures: dict[int, NDArray[np.uint8]] = {}
     first = done = 0
+    corner = (*(source.window or (0, 0))[:2], 0, 0)
 
     def block(stop: int) -> Block:
         mine = {t - first: pictures.pop(t) for t in list(pictures) if t < stop}
@@ -247,9 +320,12 @@ def read_blocks(
         result = Block(
             frames[: len(shown)], fps, first, range(done - first, stop - first), times, colour=mine
         )
+        ticks = stretch_of(clip)[0] + (first + np.arange(len(shown))) / fps
+        for start, end in source.damaged:
+            result.damaged |= (ticks >= start - _SLACK) & (ticks < end - _SLACK)
         if boxes is not None:
             found = [boxes.get(number, (np.nan,) * 4) for number, _ in shown]
-            result.boxes = np.array(found, float) * size[0] / source.info.height
+            result.boxes = (np.array(found, float) - corner) * size[0] / source.info.height
         return result
 
     failure = None

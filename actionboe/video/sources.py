@@ -1,20 +1,19 @@
-"""Where pictures come from: what all sources share, and arrays, frame folders and GIFs."""
+"""Where pictures come from: what all sources share, and arrays."""
 
-import struct
+import copy
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from actionboe.core.errors import VideoError
-from actionboe.video.clips import DEFAULT_FPS, Video, as_frames, frame_files
+from actionboe.video.clips import DEFAULT_FPS, Video, as_frames, deep_white, is_deep
 from actionboe.video.resize import Resizer
 
 MAX_PIXELS = 8192 * 4608
-_IMAGE_ERRORS = (OSError, EOFError, IndexError, SyntaxError, TypeError, struct.error)  # Pillow's
+_DEPTH_SAMPLES = 32
 
 
 @dataclass(frozen=True)
@@ -36,12 +35,63 @@ class Picture(NamedTuple):
 
 
 class Source:
-    """An open video. `pictures` runs once, after which `end` is when the last one stops showing."""
+    """An open video. `pictures` runs once, after which `end` is when the last one stops showing.
+
+    Attributes
+    ----------
+    whole, info : VideoInfo
+        Of the whole picture, and of the part that is drawn.
+    window : tuple of int, optional
+        That part as x, y, width and height in the whole; None for all of it.
+    damaged : list of tuple
+        The (start, end) seconds that could not be read so far. The picture before each is held.
+    can_seek : bool
+        Whether a late stretch is reached without decoding all before it.
+    """
 
     name: str
+    whole: VideoInfo
     info: VideoInfo
+    damaged: list[tuple[float, float]]
+    window: tuple[int, int, int, int] | None = None
     end: float = 0.0
+    can_seek: bool = True
+    _white: int | None = None
     _resizer: Resizer | None = None
+
+    def _describe(self, height: int, width: int, fps: float, duration: float | None) -> None:
+        self._check_size(height, width)
+        self.whole = self.info = VideoInfo(height, width, fps, duration)
+        self.damaged = []
+
+    def crop(self, x: int, y: int, width: int, height: int, name: str = "the crop") -> None:
+        """From now on, draw only this rectangle of what was drawn before."""
+        if min(x, y) < 0 or x + width > self.info.width or y + height > self.info.height:
+            raise VideoError(
+                f"{self.name}: {name} ({width}x{height} at {x}, {y}) reaches outside "
+                f"the {self.info.width}x{self.info.height} picture"
+            )
+        left, top, *_ = self.window or (0, 0)
+        self.window = (left + x, top + y, width, height)
+        self.info = replace(self.info, height=height, width=width)
+
+    def _inside(self, height: int, width: int) -> tuple[slice, slice]:
+        """The rows and columns of `window` in a whole picture of this size."""
+        if self.window is None:
+            return slice(0, height), slice(0, width)
+
+        def span(start: int, length: int, size: int, whole: int) -> slice:
+            first = min(round(start * size / whole), size - 1)
+            return slice(first, max(round((start + length) * size / whole), first + 1))
+
+        x, y, across, down = self.window
+        return span(y, down, height, self.whole.height), span(x, across, width, self.whole.width)
+
+    def twin(self) -> Self:
+        """Make a source that draws the same pictures on another thread."""
+        twin = copy.copy(self)
+        twin._resizer = None
+        return twin
 
     def pictures(self, skip_to: float = 0.0) -> Iterator[Picture]:
         """Yield the frames in order. Those over before `skip_to` seconds may be left out."""
@@ -49,14 +99,16 @@ class Source:
 
     def draw(self, picture: Picture, out: NDArray[np.uint8]) -> None:
         """Write a picture in grey into `out`, scaled to fit."""
-        grey = as_frames(self._pixels(picture)[None])[0]
+        grey = as_frames(self._shown(picture)[None], self._white)[0]
         self._resize(grey, grey.shape, out)
 
     def colour(self, picture: Picture, height: int, width: int) -> NDArray[np.uint8]:
         """Return a picture as RGB, of shape (height, width, 3)."""
-        pixels = self._pixels(picture)
+        pixels = self._shown(picture)
         has_rgb = pixels.ndim == 3 and pixels.shape[2] >= 3
-        layers = as_frames(np.moveaxis(pixels[..., :3], 2, 0) if has_rgb else pixels[None])
+        layers = as_frames(
+            np.moveaxis(pixels[..., :3], 2, 0) if has_rgb else pixels[None], self._white
+        )
         out = np.empty((3, height, width), np.uint8)
         for i in range(3):
             self._resize(layers[i % len(layers)], layers.shape[1:], out[i])
@@ -67,6 +119,10 @@ class Source:
 
     def _pixels(self, picture: Picture) -> NDArray[Any]:
         return picture.content
+
+    def _shown(self, picture: Picture) -> NDArray[Any]:
+        pixels = self._pixels(picture)
+        return pixels[self._inside(*pixels.shape[:2])]
 
     def _resize(self, grey: Any, size: Any, out: Any, studio_range: bool = False) -> None:
         if self._resizer is None or (self._resizer.size, self._resizer.new_size) != (
@@ -84,7 +140,7 @@ class Source:
             )
 
 
-class _Indexed(Source):
+class IndexedSource(Source):
     """A source that can reach any of its frames at once."""
 
     def __init__(self, contents: Any, fps: float, times: NDArray[np.float64] | None = None) -> None:
@@ -93,9 +149,11 @@ class _Indexed(Source):
         if len(contents) == 0:
             raise VideoError(f"{self.name}: holds no frames")
         self.end = float(self._times[-1] + 1 / fps)
-        height, width = self._pixels(Picture(0, 0.0, contents[0])).shape[:2]
-        self._check_size(height, width)
-        self.info = VideoInfo(height, width, fps, self.end)
+        first = self._pixels(Picture(0, 0.0, contents[0]))
+        self._describe(*first.shape[:2], fps, self.end)
+        if is_deep(first):
+            samples = (Picture(i, 0.0, contents[i]) for i in spread_over(len(contents)))
+            self._white = deep_white(map(self._pixels, samples))
 
     def pictures(self, skip_to: float = 0.0) -> Iterator[Picture]:
         first = max(int(np.searchsorted(self._times, skip_to)) - 1, 0)
@@ -103,7 +161,12 @@ class _Indexed(Source):
             yield Picture(i, float(self._times[i]), self._contents[i])
 
 
-class ArraySource(_Indexed):
+def spread_over(count: int) -> list[int]:
+    """Choose the frames that stand for a whole clip when its depth in bits is judged."""
+    return sorted(set(np.linspace(0, count - 1, _DEPTH_SAMPLES).astype(int).tolist()))
+
+
+class ArraySource(IndexedSource):
     """A `Video`, or an array of frames at 25 a second."""
 
     name = "the array of frames"
@@ -116,60 +179,3 @@ class ArraySource(_Indexed):
             if keeps_colour:
                 as_frames(video[:1] if video.ndim else video)
             super().__init__(video if keeps_colour else as_frames(video), fps or DEFAULT_FPS)
-
-
-class FolderSource(_Indexed):
-    """A folder with one image file to a frame."""
-
-    def __init__(self, folder: Path, fps: float | None = None) -> None:
-        self.name = str(folder)
-        super().__init__(frame_files(folder), fps or DEFAULT_FPS)
-
-    def _pixels(self, picture: Picture) -> NDArray[Any]:
-        import imageio.v3 as iio
-
-        try:
-            with iio.imopen(picture.content.absolute(), "r", plugin="pillow") as image:
-                self._check_size(*image.properties(index=0).shape[:2])
-                return _read_image(image, 0)
-        except _IMAGE_ERRORS as error:
-            cause = error.__cause__ or error
-            raise VideoError(f"{picture.content}: not a readable image ({cause})") from error
-
-
-class StackSource(Source):
-    """An image file with many frames: a GIF, or a TIFF, which has no rate of its own."""
-
-    def __init__(self, path: Path, fps: float | None = None) -> None:
-        self.name, self._path, self._fps = str(path), path, fps or DEFAULT_FPS
-        pixels, delay = next(self._frames())
-        self.info = VideoInfo(pixels.shape[0], pixels.shape[1], 1 / delay, None)
-
-    def _frames(self) -> Iterator[tuple[NDArray[Any], float]]:
-        import imageio.v3 as iio
-
-        is_gif = self._path.suffix.lower() == ".gif"
-        try:
-            with iio.imopen(self._path.absolute(), "r", plugin="pillow") as stack:
-                self._check_size(*stack.properties(index=0).shape[:2])
-                for i in range(stack.properties(index=...).n_images or 1):  # type: ignore[arg-type]
-                    pixels = _read_image(stack, i)
-                    milliseconds = stack.metadata(index=i).get("duration", 0)
-                    # Browsers show frames of 10 ms or less for 100 ms.
-                    delay = milliseconds / 1000 if milliseconds > 10 else 0.1
-                    yield pixels, delay if is_gif else 1 / self._fps
-        except _IMAGE_ERRORS as error:
-            cause = error.__cause__ or error
-            raise VideoError(f"{self.name}: not a readable image ({cause})") from error
-
-    def pictures(self, skip_to: float = 0.0) -> Iterator[Picture]:
-        for i, (pixels, delay) in enumerate(self._frames()):
-            time, self.end = self.end, self.end + delay
-            yield Picture(i, time, pixels)
-
-
-def _read_image(image: Any, index: int) -> NDArray[Any]:
-    """Read a frame upright, as grey or RGB."""
-    mode = image.metadata(index=index)["mode"]
-    pixels = image.read(index=index, rotate=True, mode="RGB" if mode in ("CMYK", "P") else None)
-    return pixels.astype(np.uint16) if mode == "I" else pixels  # Pillow widens 16-bit grey

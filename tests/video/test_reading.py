@@ -164,7 +164,7 @@ def test_an_avi_with_a_hole_is_refused(tmp_path):
     third = len(data) // 3
     data[third : 2 * third] = bytes(third)
     (tmp_path / "a.avi").write_bytes(data)
-    with pytest.raises(VideoError, match="truncated"):
+    with pytest.raises(VideoError, match="is damaged"):
         read_video(tmp_path / "a.avi")
 
 
