@@ -19,6 +19,7 @@ def shared():
 def private_cache(tmp_path_factory):
     """Keep the tests out of the user's own feature cache."""
     os.environ["ACTIONBOE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["ACTIONBOE_STATE"] = str(tmp_path_factory.mktemp("state"))
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,8 @@
 """Small clips, files and features for tests."""
 
+import sys
+import threading
+from contextlib import contextmanager
 from fractions import Fraction
 
 import av
@@ -92,3 +95,21 @@ SMALL_METHODS = {
     "dstboe": DSTBoE(n_words=10, n_components=8),
     "mspc": MSPCLGSR(n_atoms=16, class_atoms=20, n_projections=32),
 }
+
+
+@contextmanager
+def watching(functions, report):
+    """Call `report` with the arguments of each call. A patch would switch caches off."""
+    codes = {function.__code__ for function in functions}
+
+    def watch(frame, event, _):
+        if event == "call" and frame.f_code in codes:
+            report(frame.f_locals)
+
+    threading.setprofile(watch)
+    sys.setprofile(watch)
+    try:
+        yield
+    finally:
+        sys.setprofile(None)
+        threading.setprofile(None)

@@ -33,16 +33,18 @@ def take(clips: Any, indices: Any) -> Any:
 
 
 def stage_key(stage: Any) -> str:
-    """Identify an unfitted stage by its class and parameters."""
+    """Identify an unfitted stage by its class and parameters, within this run of Python."""
     return joblib.hash(_settings(stage))
 
 
 def _settings(value: Any) -> Any:
     if hasattr(value, "get_params") and not isinstance(value, type):
         parameters = sorted(value.get_params(deep=False).items())
-        return type(value).__module__, type(value).__qualname__, _settings(parameters)
+        return id(type(value)), _settings(parameters)
     if isinstance(value, list | tuple):
         return [_settings(item) for item in value]
+    if isinstance(value, dict):
+        return _settings(list(value.items()))
     return id(value) if callable(value) else value  # lambdas do not pickle
 
 

@@ -1,7 +1,8 @@
 """What all estimators share."""
 
+import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
@@ -10,6 +11,22 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 
 from actionboe.core.docstrings import complete_docstring
 from actionboe.core.errors import InputError, check_choice
+
+
+def _declare_new_defaults(cls: type) -> None:
+    """Make ``sigma = 9`` in a subclass count: a dataclass would ignore it without an annotation."""
+    annotations = inspect.get_annotations(cls)
+    for name, inherited in getattr(cls, "__dataclass_fields__", {}).items():
+        owner = next((base for base in cls.__mro__ if name in vars(base)), None)
+        is_parameter = inherited in fields(cls)  # and not a ClassVar
+        if is_parameter and owner is not None and name not in inspect.get_annotations(owner):
+            value = getattr(cls, name)
+            value = tuple(value) if isinstance(value, list) else value
+            # A method stays one, and is then no longer a parameter.
+            is_method = inspect.isfunction(value) and "self" in inspect.signature(value).parameters
+            setattr(cls, name, field(default=value, init=not is_method, kw_only=inherited.kw_only))
+            annotations[name] = inherited.type
+    cls.__annotations__ = annotations
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
@@ -25,6 +42,7 @@ class Stage(BaseEstimator):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
+        _declare_new_defaults(cls)
         dataclass(cls, kw_only=True, eq=False, repr=False)
         complete_docstring(cls, *(base for base in cls.__mro__[1:] if issubclass(base, Stage)))
 

@@ -6,8 +6,8 @@ from importlib.metadata import version
 from typing import Any
 
 from actionboe import __version__
+from actionboe.core.fingerprint import RUNTIME_PARAMETERS
 from actionboe.core.storage import plain_value
-from actionboe.features.extraction import RUNTIME_PARAMETERS
 
 
 def library_versions() -> dict[str, str]:

@@ -3,7 +3,7 @@
 import time
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from actionboe.core.arrays import Indices
 from actionboe.core.chains import Chain, Outcome, run_chains, stage_key, take
+from actionboe.core.fingerprint import fingerprint
 from actionboe.core.folds import Split
 from actionboe.core.labels import has_features, still_class, still_counts
 from actionboe.core.parallel import distribute
@@ -26,10 +27,14 @@ _CLIPS_AT_ONCE = 4000  # summed over the folds that run together, so that cores 
 
 @dataclass
 class FoldResult:
-    """A fold's predictions, as indices into the sorted labels or -1, and each stage's seconds."""
+    """A fold's predictions, as indices into the sorted labels or -1, and each stage's seconds.
+
+    `scores` are the classifier's lead of each chosen class over the next; NaN for a still clip.
+    """
 
     predictions: Indices
     seconds: dict[str, float]
+    scores: NDArray[np.float64]
 
 
 class Experiment:
@@ -63,6 +68,8 @@ class Experiment:
         self.chains = [method.chain() for method in methods]
         self.readable = np.ones(len(self.clips), bool)
         self._notes: list[str] = []
+        # A chain with a user's code in it has no name that lasts, and so leaves no notes.
+        self._codes = [journal and fingerprint([chain, _Fold]) for chain in self.chains]
 
     def run(self, splits: Sequence[Split]) -> list[list[FoldResult]]:
         """Return every method's result on every split. Skipped clips clear ``readable``."""
@@ -82,7 +89,7 @@ class Experiment:
             at_once = max(_CLIPS_AT_ONCE // len(self.clips), 1)
             for outcome in distribute(_Fold.run, folds, "folds", at_once):
                 for number, result in outcome.items():
-                    results[number].append(FoldResult(result.predictions, share | result.seconds))
+                    results[number].append(replace(result, seconds=share | result.seconds))
         return results
 
     def _data_key(self, signature: Any, found: dict[int, AnyFeatures]) -> str:
@@ -101,7 +108,7 @@ class Experiment:
         keys = {}
         if self.journal:
             fold_key = digest(data_key, train.tolist(), split[1].tolist())
-            keys = {n: digest(fold_key, stage_key(chain)) for n, chain in chains.items()}
+            keys = {n: digest(fold_key, code) for n in chains if (code := self._codes[n])}
             self._notes += keys.values()
         features, tested = take(found, train), [found.get(i, ()) for i in split[1]]
         return _Fold(
@@ -143,7 +150,7 @@ class _Fold:
         results = {}
         for number, key in self.keys.items():
             if self.journal and (note := self.journal.read(key)):
-                results[number] = FoldResult(note[1]["predictions"], note[0])
+                results[number] = FoldResult(seconds=note[0], **note[1])
         classes, moving = np.unique(self.y), has_features(self.features)
         still = still_class(still_counts(np.arange(max(classes, default=0) + 1), self.y, moving))
         judged = np.flatnonzero(has_features(self.tested))
@@ -151,11 +158,13 @@ class _Fold:
         for outcome in self._outcomes(todo, np.flatnonzero(moving), judged):
             predictions = np.full(len(self.tested), still)
             predictions[judged] = outcome.classes[outcome.scores.argmax(axis=1)]
-            results[outcome.chain] = FoldResult(predictions, outcome.seconds)
-            if self.journal:
-                self.journal.write(
-                    self.keys[outcome.chain], outcome.seconds, {"predictions": predictions}
-                )
+            scores = np.full(len(self.tested), np.nan)
+            if len(outcome.classes) > 1:
+                scores[judged] = np.diff(np.sort(outcome.scores, axis=1)[:, -2:])[:, 0]
+            results[outcome.chain] = FoldResult(predictions, outcome.seconds, scores)
+            if self.journal and outcome.chain in self.keys:
+                arrays = {"predictions": predictions, "scores": scores}
+                self.journal.write(self.keys[outcome.chain], outcome.seconds, arrays)
         return results
 
     def _outcomes(

@@ -1,15 +1,18 @@
 """What all extractors share: streaming a clip in blocks, the cache, and many clips at once."""
 
+import math
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from actionboe.core.errors import InputError, UnreadableClipsError, VideoError, check_number
+from actionboe.core.fingerprint import fingerprint
 from actionboe.core.parallel import distribute, on_cluster, stream_threads, workers
 from actionboe.core.stage import Transformer
 from actionboe.data.boxes import read_boxes
@@ -22,7 +25,9 @@ from actionboe.features.features import (
     concatenate,
 )
 from actionboe.features.stillness import anything_moves
+from actionboe.numerics.jit import forget_edited_kernels
 from actionboe.video.clips import Clip, Video
+from actionboe.video.live import Stream
 from actionboe.video.reading import (
     MAX_WORKING_HEIGHT,
     Block,
@@ -30,11 +35,13 @@ from actionboe.video.reading import (
     expected_seconds,
     open_video,
     read_blocks,
+    refuse_damage,
 )
+from actionboe.video.sharing import by_video, map_clips
 
 MAX_CLIP_SECONDS = 2 * 3600
-RUNTIME_PARAMETERS = ("cache", "n_jobs")
-"""Parameters that say how to run and change no result. Keys and saved models leave them out."""
+LIVE_BLOCK_SECONDS = 1.0
+_HELD_AT_ONCE = 64  # clips of one file whose features are held until all are done
 
 
 @dataclass(frozen=True)
@@ -68,7 +75,7 @@ class Needs:
 class Extractor(Transformer):
     """Turns clips into `Features`. It learns nothing, so its results are cached for each clip.
 
-    Subclasses give `needs` and `describe`, and raise `version` when their results change.
+    Subclasses give `needs` and `describe`.
 
     Parameters
     ----------
@@ -87,7 +94,6 @@ class Extractor(Transformer):
     cache: Any = True
     n_jobs: int | None = None
 
-    version: ClassVar[int] = 1
     block_frames: ClassVar[int] = 400
 
     def needs(self) -> Needs:
@@ -117,17 +123,19 @@ class Extractor(Transformer):
         *,
         max_seconds: float = np.inf,
         watch: Callable[[Block], None] | None = None,
+        allow_damage: bool = True,
     ) -> Iterator[Features]:
         """Yield a clip's features block by block, in memory that does not grow with its length.
 
         Times count from the clip's start, and each part's shape is that of the clip so far. If
         the file breaks, what was found comes out before the `VideoError`. `watch` is shown each
-        block in turn.
+        block in turn. A damaged stretch is marked in the blocks, or unless `allow_damage` refused.
         """
         clip, needs = as_clip(clip), self.fit().needs()
-        length, context = (
-            -(-n // needs.period) * needs.period for n in (self.block_frames, needs.context)
-        )
+        length, is_live = self.block_frames, isinstance(clip, Stream)
+        if is_live:
+            length = min(length, math.ceil(LIVE_BLOCK_SECONDS * self.fps))
+        length, context = (-(-n // needs.period) * needs.period for n in (length, needs.context))
         failures: list[VideoError] = []
         with open_video(clip) as source:
 
@@ -142,6 +150,8 @@ class Extractor(Transformer):
                         context=context, colour=needs.colour, boxes=boxes,
                     ):  # fmt: skip
                         check_duration(block.first / self.fps)
+                        if not allow_damage:
+                            refuse_damage(source, clip)
                         if watch is not None:
                             watch(block)
                         yield block
@@ -155,7 +165,8 @@ class Extractor(Transformer):
                         "clip. Give start and end, or use detection for long recordings"
                     )
 
-            yield from stream_threads(self._describe_in_clip, blocks())
+            # Threads would hold a live block back until the next had come.
+            yield from (map if is_live else stream_threads)(self._describe_in_clip, blocks())
         if failures:
             raise failures[0]
 
@@ -165,7 +176,7 @@ class Extractor(Transformer):
     def extract(self, clip: Any) -> Features:
         """Return the features of one path, `Clip`, `Video` or array."""
         with workers(self.n_jobs):
-            return self._fetch(as_clip(clip), as_cache(self.cache))[0]
+            return self._fetch(as_clip(clip), as_cache(self.cache), self.signature())[0]
 
     def _compute(self, clip: Any) -> Features:
         is_kept = not self.needs().motion
@@ -174,31 +185,20 @@ class Extractor(Transformer):
             nonlocal is_kept
             is_kept = is_kept or anything_moves(block.frames)
 
-        features = concatenate(list(self.stream(clip, max_seconds=MAX_CLIP_SECONDS, watch=watch)))
+        parts = self.stream(clip, max_seconds=MAX_CLIP_SECONDS, watch=watch, allow_damage=False)
+        features = concatenate(list(parts))
         return features if is_kept else features.take([])
 
-    def signature(self) -> Any:
-        """Everything that the features depend on apart from the clip; None if that is unknown."""
-        parts = {"": self} | {name: self.part(name) for name in self.named_parts}
-        # Outside code can change between runs without our knowing.
-        if not all(type(part).__module__.startswith("actionboe.") for part in parts.values()):
-            return None
-        ignored = {*RUNTIME_PARAMETERS, *parts}
-        return (
-            self.version,
-            self.needs().files,
-            [
-                (
-                    type(part).__name__,
-                    {k: v for k, v in part.get_params(False).items() if k not in ignored},
-                )
-                for part in parts.values()
-            ],
-        )
+    def signature(self) -> str | None:
+        """Name the code and settings that the features depend on; None if any code is a user's."""
+        forget_edited_kernels()
+        return fingerprint([self, self.needs().files])
 
-    def _fetch(self, clip: Any, cache: FeatureCache | None) -> tuple[Features, bool]:
+    def _fetch(
+        self, clip: Any, cache: FeatureCache | None, signature: str | None
+    ) -> tuple[Features, bool]:
         """Return a clip's features, and whether the cache now holds them."""
-        signature = self.signature() if cache and isinstance(clip, Clip) else None
+        signature = signature if isinstance(clip, Clip) else None
         try:
             key = signature and digest(signature, clip_identity(clip))
         except OSError:  # reading the clip will say what is wrong
@@ -239,10 +239,17 @@ class Extractor(Transformer):
         found = {i: clip for i, clip in enumerate(clips) if isinstance(clip, AnyFeatures)}
         todo = [i for i in range(len(clips)) if i not in found]
         cache, problems, held = as_cache(self.cache), {}, 0
-        task = partial(_attempt, self, cache, on_cluster())
+        videos = [[todo[i] for i in part] for part in by_video([clips[i] for i in todo])]
+        task = partial(
+            _attempt_video, self, cache, self.signature() if todo else None, on_cluster()
+        )
         with workers(self.n_jobs):
-            outcomes = distribute(task, [clips[i] for i in todo], "features")
-            for i, (features, stored) in zip(todo, outcomes, strict=True):
+            outcomes = distribute(
+                task, [[portable(clips[i]) for i in part] for part in videos], "features"
+            )
+            for i, (features, stored) in zip(
+                chain(*videos), chain.from_iterable(outcomes), strict=True
+            ):
                 if isinstance(features, InputError):
                     problems[i] = (
                         str(features) if isinstance(clips[i], Clip) else f"clip {i}: {features}"
@@ -251,24 +258,37 @@ class Extractor(Transformer):
                     found[i] = stored
                 else:
                     found[i], held = features, held + features.nbytes
-        return dict(sorted(found.items())), problems
+        return dict(sorted(found.items())), dict(sorted(problems.items()))
 
 
-def _attempt(extractor: Extractor, cache: Any, is_remote: bool, clip: Any) -> tuple[Any, Any]:
-    """Return a clip's features or its error, and a stand-in if they are cached."""
-    try:
-        features, is_cached = extractor._fetch(clip, cache)
-    except InputError as error:
-        is_named = isinstance(error, VideoError) or not isinstance(clip, Clip)
-        return InputError(str(error) if is_named else f"{clip}: {error}"), None
-    if not is_cached:
-        return features, None
-    stored = StoredFeatures(partial(_reload, extractor, clip, cache), len(features))
-    return (None if is_remote else features), stored
+def portable(clip: Any) -> Any:
+    """Make a clip ready for `distribute`: a cluster's workers each have a folder of their own."""
+    return clip.absolute() if isinstance(clip, Clip) and on_cluster() else clip
 
 
-def _reload(extractor: Extractor, clip: Clip, cache: FeatureCache) -> Features:
-    return extractor._fetch(clip, cache)[0]  # this extracts again if the entry has gone
+def _attempt_video(
+    extractor: Extractor, cache: Any, signature: str | None, is_remote: bool, clips: list[Any]
+) -> list[tuple[Any, Any]]:
+    """Return, for each clip of one video, its features or its error, and a stand-in if cached."""
+    if is_remote and signature:  # a worker's code may differ from the sender's
+        signature = extractor.signature()
+
+    def attempt(clip: Any) -> tuple[Any, Any]:
+        try:
+            features, is_cached = extractor._fetch(clip, cache, signature)
+        except InputError as error:
+            is_named = isinstance(error, VideoError) or not isinstance(clip, Clip)
+            return InputError(str(error) if is_named else f"{clip}: {error}"), None
+        if not is_cached:
+            return features, None
+        stored = StoredFeatures(partial(_reload, extractor, clip, cache, signature), len(features))
+        return (None if is_remote or len(clips) > _HELD_AT_ONCE else features), stored
+
+    return map_clips(attempt, clips)
+
+
+def _reload(extractor: Extractor, clip: Clip, cache: FeatureCache, signature: Any) -> Features:
+    return extractor._fetch(clip, cache, signature)[0]  # this extracts again if the entry has gone
 
 
 def as_clips(X: Any) -> list[Any]:

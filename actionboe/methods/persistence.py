@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from actionboe.core.errors import InputError
+from actionboe.core.fingerprint import RUNTIME_PARAMETERS
 from actionboe.core.stage import Stage
 from actionboe.core.storage import StrPath, read_archive, write_archive
-from actionboe.features.extraction import RUNTIME_PARAMETERS
 
 FORMAT_VERSION = 2
 

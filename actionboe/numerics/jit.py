@@ -4,17 +4,51 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
+from weakref import WeakSet
 
 import numba
 from numba.core.caching import FunctionCache
 
+from actionboe.core.fingerprint import fingerprint
+
+_kernels: WeakSet[Any] = WeakSet()
+_last_checked: str | None = None
+
 
 class _Cache(FunctionCache):
-    """Numba's cache of compiled code, except that a full disk is no reason to fail."""
+    """Numba's cache of compiled code, kept true to everything that a kernel calls or reads.
+
+    Numba's own notices edits only to the kernel's file. Nor is a full disk a reason to fail.
+    """
+
+    def __init__(self, compiled: Any) -> None:
+        super().__init__(compiled.py_func)
+        self._compiled = compiled
+        self.compiled_from: str | None = None
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        return *super()._index_key(sig, codegen), self.compiled_from
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        self.compiled_from = fingerprint(self._compiled)
+        return self.compiled_from and super().load_overload(sig, target_context)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):
-            super().save_overload(sig, data)
+            if self.compiled_from:
+                super().save_overload(sig, data)
+
+
+def forget_edited_kernels() -> None:
+    """Have kernels compile again if what they call or read was replaced while Python runs."""
+    global _last_checked
+    loaded = [each for each in list(_kernels) if each.overloads]
+    together = fingerprint(loaded)  # one walk is quicker than many, and mostly settles it
+    if together is None or together != _last_checked:
+        for each in loaded:
+            if fingerprint(each) != each._cache.compiled_from:
+                each._reset_overloads()
+        _last_checked = together
 
 
 def kernel(
@@ -41,5 +75,6 @@ def kernel(
     }
     compiled: Any = numba.njit(**options)(function)
     with suppress(RuntimeError):  # neither the install nor the home folder is writable
-        compiled._cache = _Cache(function)  # what cache=True does, with our kind of cache
+        compiled._cache = _Cache(compiled)  # what cache=True does, with our kind of cache
+        _kernels.add(compiled)
     return compiled

@@ -7,9 +7,11 @@ runs them. Each function's Python body says what it means, and is what runs with
 Positions count elements from the start of a C-contiguous array of any shape, unchecked.
 """
 
+import hashlib
 import math
 import operator
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,9 @@ from numba import types
 from numba.core import cgutils, codegen, config
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
+
+SOURCE_DIGEST = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()
+"""Lets `fingerprint` see edits to the code generators here, which no kernel names."""
 
 LANES = 16
 """The usual vector length. Rows are padded to a multiple of it."""

@@ -27,6 +27,7 @@ MAX_VIDEO_BYTES = 4 * 2**30
 MAX_WORKING_HEIGHT = 2160
 MAX_ASPECT = 32
 MAX_HOURS = 168
+_WHOLE_BYTES = 2**29
 _STACKS = (".gif", ".tif", ".tiff")
 _SLACK = 1e-3  # seconds; containers round their timestamps by up to half of this
 
@@ -298,11 +299,13 @@ def read_blocks(
 ) -> Iterator[Block]:
     """Stream a clip as blocks of `length` core frames, with up to `context` more on each side.
 
+    A `length` of 0 asks for the whole clip, or as much as is sensible to hold.
     `colour` is the height of RGB pictures to keep, and the number of frames between them. `boxes`
     are the actor's, by frame number. If the file breaks part-way,
     the frames read so far come out before the error does.
     """
     size = working_size(source, height)
+    length = length or _WHOLE_BYTES // (size[0] * size[1])
     if (length + 2 * context) * size[0] * size[1] > MAX_VIDEO_BYTES:
         raise VideoError(
             f"{source.name}: a block of {size[1]}x{size[0]} frames is over the limit of "

@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 
 from actionboe.core.errors import InputError, check_choice, check_number
-from actionboe.core.storage import StrPath, atomic_path
+from actionboe.core.storage import StrPath, output_path
 from actionboe.video.clips import MAX_FPS
 
 SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv")
 _BT601 = 6  # the matrix of FFmpeg's conversion; untagged, large frames are played as BT.709
 
 
-def write_video(path: StrPath, frames: Iterable[Any], fps: float, *, crf: int = 20) -> None:
+def write_video(
+    path: StrPath, frames: Iterable[Any], fps: float, *, crf: int = 20, overwrite: bool = False
+) -> None:
     """Write frames as they arrive. The file appears only once it is whole.
 
     Parameters
@@ -27,8 +29,11 @@ def write_video(path: StrPath, frames: Iterable[Any], fps: float, *, crf: int = 
         uint8 pictures of one shape, (y, x) or (y, x, 3). Players need even sides, so an odd one
         has its last row or column repeated.
     fps : float
+        Frames a second.
     crf : int, default=20
         x264's quality, from 1 (best, largest) to 51.
+    overwrite : bool
+        Replace a file even if it is not one that we wrote, or was edited since.
     """
     import av
 
@@ -47,7 +52,7 @@ def write_video(path: StrPath, frames: Iterable[Any], fps: float, *, crf: int = 
     # With its index first, a file plays while it still loads.
     options = {} if suffix == ".mkv" else {"movflags": "+faststart"}
     with (
-        atomic_path(path) as partial,
+        output_path(path, overwrite=overwrite, kind="video") as partial,
         av.open(str(partial), "w", container_options=options) as container,
     ):
         rate = Fraction(float(fps)).limit_denominator(1001)

@@ -12,17 +12,15 @@ from actionboe.encoding import pca as reduction
 from actionboe.experiments import runner as experiment
 from actionboe.features import extraction
 from actionboe.features.features import StoredFeatures, sample_features
-from footage import bouncing_square, toy_features, write_video
+from footage import bouncing_square, toy_features, watching, write_video
 
 
 @pytest.fixture
-def computed(monkeypatch):
+def computed():
     """The clips that were extracted, not read from the cache."""
-    clips, compute = [], ab.Extractor._compute
-    monkeypatch.setattr(
-        ab.Extractor, "_compute", lambda self, clip: clips.append(clip) or compute(self, clip)
-    )
-    return clips
+    clips = []
+    with watching([ab.Extractor._compute], lambda arguments: clips.append(arguments["clip"])):
+        yield clips
 
 
 def same(a, b):
