@@ -62,9 +62,13 @@ def _checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
+def state_folder() -> Path:
+    """Where we keep small notes that, unlike the cache, could not be made again."""
+    return Path(os.environ.get("ACTIONBOE_STATE") or platformdirs.user_state_dir("actionboe"))
+
+
 def _list_for(size: int) -> Path:
-    folder = os.environ.get("ACTIONBOE_STATE") or platformdirs.user_state_dir("actionboe")
-    return Path(folder, "outputs", f"{size % _N_LISTS}.jsonl")
+    return state_folder() / "outputs" / f"{size % _N_LISTS}.jsonl"
 
 
 def _listed(size: int) -> list[Mark]:
