@@ -13,6 +13,7 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
+from actionboe.core.errors import InputError
 from actionboe.core.parallel import check_cancelled
 
 Chain = Sequence[tuple[str, Any]]
@@ -90,6 +91,16 @@ def first_supervised(chain: Chain) -> int:
     """Find the first stage that looks at labels. Those before it serve any labelling."""
     supervised = (i for i, (_, stage) in enumerate(chain) if get_tags(stage).target_tags.required)
     return next(supervised, len(chain) - 1)
+
+
+def check_clip_count(chain: Chain, count: int) -> None:
+    """Refuse more training clips than a stage's ``max_clips``, before any is read."""
+    for _, stage in chain:
+        if count > getattr(stage, "max_clips", count):
+            raise InputError(
+                f"{type(stage).__name__} takes at most {stage.max_clips:,} training clips, "
+                f"the limit; got {count:,}"
+            )
 
 
 def class_scores(classifier: Any, X: Any) -> NDArray[np.float64]:

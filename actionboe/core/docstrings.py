@@ -14,13 +14,14 @@ _DEFAULT = re.compile(r",\s*(default=.*|optional)$")
 
 
 def _sections(documented: Any) -> list[str]:
-    return _SECTION.split(inspect.cleandoc(documented.__doc__ or "") + "\n\n")
+    return _SECTION.split((inspect.getdoc(documented) or "") + "\n\n")
 
 
-def parameter_entries(documented: Any) -> dict[str, tuple[str, str]]:
+def parameter_entries(documented: Any, section: str = "Parameters") -> dict[str, tuple[str, str]]:
     """Read the type and the meaning of each parameter from a numpydoc docstring."""
+    heading = f"{section}\n{'-' * len(section)}\n"
     listed = "".join(
-        s.removeprefix(_HEADING) for s in _sections(documented) if s.startswith(_HEADING)
+        s.removeprefix(heading) for s in _sections(documented) if s.startswith(heading)
     )
     return {
         name.strip(): (_DEFAULT.sub("", kind), meaning.rstrip())

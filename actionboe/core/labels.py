@@ -51,14 +51,17 @@ def has_features(clips: list[Any]) -> NDArray[np.bool_]:
 def still_counts(
     classes: NDArray[Any], y: NDArray[Any], moving: NDArray[np.bool_]
 ) -> NDArray[np.int64]:
-    """Check that there is something to learn, and count each class's clips without features.
+    """Check that there is something to learn, and count the still clips of mostly still classes.
 
-    Those clips never reach a classifier, where their empty vectors would do harm. A new one gets
-    the class that most of them had, or no label if there were none.
+    Clips without features never reach a classifier, where their empty vectors would do harm. A new
+    one gets the class with the highest count here, or no label if all are 0: a still clip in a
+    class that moves is an accident, and says nothing about the next.
     """
     if not moving.any():
         raise InputError("no training clip has any features: they are all still or too short")
-    return np.bincount(np.searchsorted(classes, y[~moving]), minlength=len(classes))
+    owners = np.searchsorted(classes, y)
+    still, total = (np.bincount(each, minlength=len(classes)) for each in (owners[~moving], owners))
+    return np.where(2 * still > total, still, 0)
 
 
 def still_class(counts: NDArray[np.int64]) -> int:

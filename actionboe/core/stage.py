@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 
-from actionboe.core.docstrings import complete_docstring
+from actionboe.core.docstrings import borrows, complete_docstring
 from actionboe.core.errors import InputError, check_choice
 
 
@@ -29,6 +29,20 @@ def _declare_new_defaults(cls: type) -> None:
     cls.__annotations__ = annotations
 
 
+def _document_methods(cls: type) -> None:
+    """Let a method that overrides another leave out the parameters that the other describes."""
+    for name, method in vars(cls).items():
+        if inspect.isfunction(method) and not name.startswith("_"):
+            overridden = [vars(base)[name] for base in cls.__mro__[1:] if name in vars(base)]
+            ours = [
+                each
+                for each in overridden
+                if getattr(each, "__module__", "").startswith("actionboe.")
+            ]
+            if method.__name__ == name:  # and not a user's function that is a parameter's default
+                complete_docstring(method, *ours)
+
+
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
 class Stage(BaseEstimator):
     """A scikit-learn estimator whose annotated class attributes are its keyword parameters.
@@ -45,6 +59,7 @@ class Stage(BaseEstimator):
         _declare_new_defaults(cls)
         dataclass(cls, kw_only=True, eq=False, repr=False)
         complete_docstring(cls, *(base for base in cls.__mro__[1:] if issubclass(base, Stage)))
+        _document_methods(cls)
 
     @classmethod
     def _upgrade(cls, version: int, parameters: dict[str, Any], learned: dict[str, Any]) -> None:
@@ -57,7 +72,13 @@ class Stage(BaseEstimator):
         """Refuse bad parameters. `fit` calls this, and so does a method before it extracts."""
 
     def part(self, parameter: str) -> Any:
-        """Return the estimator that one of `named_parts` holds or names."""
+        """Return the estimator that a parameter holds or names.
+
+        Parameters
+        ----------
+        parameter : str
+            One of `named_parts`, such as "extractor" or "detector".
+        """
         value, choices = getattr(self, parameter), self.named_parts[parameter]
         if hasattr(value, "get_params"):
             return value
@@ -65,7 +86,13 @@ class Stage(BaseEstimator):
         return choices[value]()
 
     def set_params(self, **parameters: Any) -> Self:
-        """Set parameters. A nested one such as ``detector__sigma`` works on a named part too."""
+        """Set parameters, and return the stage.
+
+        Parameters
+        ----------
+        **parameters : any
+            By name. A nested one such as ``detector__sigma`` works on a named part too.
+        """
         known = self.get_params(deep=False)
         for name in parameters:
             if name.partition("__")[0] not in known:
@@ -103,14 +130,22 @@ class Classifier(ClassifierMixin, Stage):
     """A last stage. Subclasses give `fit`, which sets ``classes_``, and `class_scores`."""
 
     def class_scores(self, X: Any) -> NDArray[np.float64]:
-        """Score each clip for each of ``classes_``; higher is likelier."""
+        """Score each clip for each of ``classes_``; higher is likelier.
+
+        Parameters
+        ----------
+        X : array-like or list
+            The clips, in the form that `fit` takes.
+        """
         raise NotImplementedError
 
+    @borrows(class_scores)
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """`class_scores`, or for two classes the second's lead, as scikit-learn expects."""
         scores = self.class_scores(X)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
+    @borrows(class_scores)
     def predict(self, X: Any) -> NDArray[Any]:
         """Give each clip the class that scores highest."""
         best = self.class_scores(X).argmax(axis=1)

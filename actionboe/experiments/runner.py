@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from actionboe.core.arrays import Indices
-from actionboe.core.chains import Chain, Outcome, run_chains, stage_key, take
+from actionboe.core.chains import Chain, Outcome, check_clip_count, run_chains, stage_key, take
 from actionboe.core.fingerprint import fingerprint
 from actionboe.core.folds import Split
 from actionboe.core.labels import has_features, still_class, still_counts
@@ -73,6 +73,8 @@ class Experiment:
 
     def run(self, splits: Sequence[Split]) -> list[list[FoldResult]]:
         """Return every method's result on every split. Skipped clips clear ``readable``."""
+        for chain in self.chains:
+            check_clip_count(chain, max(len(train) for train, _ in splits))
         by_extractor: dict[str, list[int]] = {}
         for number, method in enumerate(self.methods):
             by_extractor.setdefault(stage_key(method.make_extractor().fit()), []).append(number)

@@ -16,11 +16,13 @@ from sklearn.utils.validation import check_is_fitted
 from actionboe.core.chains import (
     Chain,
     chain_scores,
+    check_clip_count,
     first_supervised,
     fit_chain,
     fit_transformers,
     take,
 )
+from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError, check_choice, check_number
 from actionboe.core.labels import (
     check_classes,
@@ -39,6 +41,7 @@ from actionboe.features.extraction import Extractor, as_clips
 from actionboe.features.points.interest_points import DESCRIPTORS, DETECTORS, InterestPoints
 from actionboe.features.pretrained.backbone import BackboneFeatures
 from actionboe.methods.calibration import fit_sharpness
+from actionboe.methods.persistence import save_model
 
 Part = TypeVar("Part", bound=Stage)
 _BATCH = 256  # clips whose vectors are in memory at once while predicting
@@ -53,38 +56,45 @@ EXTRACTORS: dict[str, Callable[..., Extractor]] = {
 class Method(Classifier):
     """A whole method. Subclasses give their parameters and `learned_stages`.
 
-    ``X`` is a list of paths, `Clip`, `Video`, arrays of frames or `Features`.
-
     Parameters
     ----------
     extractor : str, Extractor or function
         "dense", or a detector and a descriptor such as "harris3d+sift3d" or "dollar+stoe". Its
         own parameters are nested: ``extractor__detector__sigma``.
-    backbone : str, optional
-        A frozen pretrained image model, such as "facebook/dinov2-small". It joins the dense
-        extractor as a description of the scene; any other gives way to its patch descriptors.
-    height, fps : optional
-        The working height and rate, in place of the extractor's own.
-    calibrate : bool, default=True
+    backbone : str or None
+        A frozen pretrained image or video model, by its name on huggingface.co or its folder. It
+        joins the dense extractor as a description of the scene; any other gives way to its patch
+        descriptors.
+    height : int or None
+        The working height in pixels, in place of the extractor's own.
+    fps : float or None
+        The working rate in frames a second, in place of the extractor's own.
+    stages : dict or None
+        Whole stages to use in place of the method's own, by name: ``{"svm": LinearClassifier()}``.
+        "passthrough" leaves one out.
+    calibrate : bool
         Calibrate scores in `fit`, on held-out groups. This changes no label.
-    skip_unreadable : bool, default=False
+    skip_unreadable : bool
         Train without clips that cannot be read, with a warning, and do not stop.
-    random_state : int or None, default=0
-    cache : bool, path-like or FeatureCache, default=True
+    random_state : int or None
+        Seeds everything random in training; None draws a new seed each time.
+    cache : bool, path-like or FeatureCache
         Where to keep the features of files; True is the user's cache folder.
-    n_jobs : int, optional
-        Threads to use; all cores by default. It changes no result.
+    n_jobs : int or None
+        Threads to use; None is all cores. It changes no result.
 
     Attributes
     ----------
     classes_ : ndarray
+        The labels, sorted.
     extractor_ : Extractor
+        What made the training features.
     stages_ : dict
         The fitted stages by name, in order.
     sharpness_ : float or None
         The calibrated factor on scores ahead of the softmax.
     still_counts_ : ndarray
-        How many training clips of each class had no features.
+        For each class that is mostly still, its training clips without features; else 0.
     clip_seconds_ : float
         The typical length of the training clips.
     """
@@ -93,6 +103,7 @@ class Method(Classifier):
     backbone: str | None = None
     height: int | None = None
     fps: float | None = None
+    stages: dict[str, Any] | None = None
     calibrate: bool = True
     skip_unreadable: bool = False
     random_state: int | None = 0
@@ -104,6 +115,54 @@ class Method(Classifier):
     def learned_stages(self) -> Chain:
         """Build the unfitted stages from `Features` to the classifier."""
         raise NotImplementedError
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters by name.
+
+        Parameters
+        ----------
+        deep : bool
+            Also give those of the extractor and of stages that were given, as ``svm__C``.
+        """
+        parameters = super().get_params(deep)
+        for name, stage in self._given_stages().items() if deep else ():
+            parameters |= {f"{name}__{key}": value for key, value in stage.get_params().items()}
+        return parameters
+
+    def set_params(self, **parameters: Any) -> Self:
+        """Set parameters, and return the method.
+
+        Parameters
+        ----------
+        **parameters : any
+            By name. They nest, as in ``extractor__detector__sigma=2``, and a stage's name takes a
+            whole stage, as in ``svm=LinearClassifier()``.
+        """
+        own = {each.name for each in fields(self)}
+        swaps = {
+            name: value
+            for name, value in parameters.items()
+            if "__" not in name
+            and name not in self.named_parts
+            and (hasattr(value, "fit") or (isinstance(value, str) and value == "passthrough"))
+        }
+        plain = {k: v for k, v in parameters.items() if k in own and k not in swaps}
+        super().set_params(**plain)
+        for name in swaps:
+            check_choice("the stage to replace", name, [each for each, _ in self.learned_stages()])
+        if swaps:
+            self.stages = (self.stages or {}) | swaps
+        nested = {k: v for k, v in parameters.items() if k not in plain and k not in swaps}
+        for name in list(nested):
+            stage, _, key = name.partition("__")
+            if key and stage in self._given_stages():
+                self._given_stages()[stage].set_params(**{key: nested.pop(name)})
+        return super().set_params(**nested)
+
+    def _given_stages(self) -> dict[str, Any]:
+        given = [*getattr(self, "steps", ()), *(self.stages or {}).items()]
+        pairs = (pair for pair in given if isinstance(pair, tuple | list) and len(pair) == 2)
+        return {name: stage for name, stage in pairs if hasattr(stage, "get_params")}
 
     def make_extractor(self) -> Extractor:
         """Build the extractor that the parameters describe."""
@@ -131,18 +190,35 @@ class Method(Classifier):
         return clone(extractor).set_params(cache=cache, n_jobs=self.n_jobs or extractor.n_jobs)
 
     def build(self, kind: type[Part], **others: Any) -> Part:
-        """Build a stage from this method's parameters of the same names, and `others`."""
-        mine: dict[str, Any] = self.get_params(deep=False)
+        """Build a stage from this method's parameters of the same names.
+
+        Parameters
+        ----------
+        kind : type
+            The stage's class.
+        **others : any
+            Its parameters that the method lacks, or that are to differ.
+        """
+        mine = {parameter.name: getattr(self, parameter.name) for parameter in fields(self)}
         names = (parameter.name for parameter in fields(kind))
         return kind(**{**{name: mine[name] for name in names if name in mine}, **others})
 
     def chain(self) -> Chain:
-        """Return `learned_stages`, refusing bad parameters before any slow work starts."""
+        """Return `learned_stages` with `stages` put in, and refuse bad parameters at once."""
         if self.random_state is not None:
             check_number("random_state", self.random_state, 0, 2**32 - 1, whole=True)
         for name in ("calibrate", "skip_unreadable"):
             check_choice(name, getattr(self, name), (False, True))
-        chain = self.learned_stages()
+        chain, replacements = self.learned_stages(), self.stages or {}
+        names = [name for name, _ in chain]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise InputError(f"two stages are named {repeated[0]!r}; give each its own name")
+        for name in replacements:
+            check_choice("a name in stages", name, names)
+        chain = [(name, replacements.get(name, stage)) for name, stage in chain]
+        chain = [(name, stage) for name, stage in chain if stage not in (None, "passthrough")]
+        if not chain or not hasattr(chain[-1][1], "predict"):
+            raise InputError("the stages must end with a classifier")
         for _, stage in chain:
             if isinstance(stage, Stage):
                 stage.check()
@@ -151,11 +227,21 @@ class Method(Classifier):
     def fit(self, X: Iterable[Any], y: Any = None, groups: Any = None) -> Self:
         """Learn from labelled clips, or from a `Dataset` alone.
 
-        `groups` (person, source video) keep related clips together wherever some are held out.
+        Parameters
+        ----------
+        X : Dataset, or list of path-like, Clip, Video, array or Features
+            The clips.
+        y : array-like of shape (n_clips,)
+            Their labels, unless a `Dataset`'s own are to be used.
+        groups : array-like of shape (n_clips,)
+            The person or source video of each, in place of a `Dataset`'s own. Clips of one group
+            stay together wherever some are held out.
         """
-        if y is None and hasattr(X, "labels"):
-            y, groups = X.labels, getattr(X, "groups", None)
+        if hasattr(X, "labels"):
+            y = X.labels if y is None else y
+            groups = getattr(X, "groups", None) if groups is None else groups
         clips, chain = as_clips(X), self.chain()
+        check_clip_count(chain, len(clips))
         y = check_labels(y, len(clips))
         check_classes(y)
         groups = None if groups is None else check_labels(groups, len(clips), "groups")
@@ -191,7 +277,13 @@ class Method(Classifier):
         return self._running(self.extractor_)
 
     def raw_scores(self, features: list[Any]) -> NDArray[np.float64]:
-        """Run the fitted stages on clips that have features; a column for each moving class."""
+        """Return the classifier's uncalibrated scores, with a column for each moving class.
+
+        Parameters
+        ----------
+        features : list of Features
+            Those of each clip, none of them empty.
+        """
         scores = np.zeros((len(features), len(self.moving_classes_)))
         with workers(self.n_jobs):
             for start in range(0, len(features) if self.stages_ else 0, _BATCH):
@@ -215,14 +307,16 @@ class Method(Classifier):
             )
         return chosen, probabilities
 
+    @borrows(fit)
     def predict(self, X: Iterable[Any]) -> NDArray[Any]:
         """Label each clip.
 
         A still or very short clip gets no label ("", or -1 where labels are numbers), unless
-        training had such clips.
+        most training clips of some class were still.
         """
         return self.predict_with_scores(X)[0]
 
+    @borrows(fit)
     def predict_with_scores(self, X: Iterable[Any]) -> tuple[NDArray[Any], NDArray[np.float64]]:
         """Return each clip's label and the probability that it is right; NaN with no label."""
         chosen, probabilities = self._judge(X)
@@ -230,6 +324,7 @@ class Method(Classifier):
         choices = label_choices(self.classes_) if (chosen < 0).any() else self.classes_
         return choices[chosen], scores
 
+    @borrows(fit)
     def predict_proba(self, X: Iterable[Any]) -> NDArray[np.float64]:
         """Return each clip's probability for each of ``classes_``; even ones with no label."""
         return self._judge(X)[1]
@@ -238,7 +333,14 @@ class Method(Classifier):
         return np.log(np.maximum(self.predict_proba(X), 1e-300))
 
     def explain(self, clip: Any, label: Any = None) -> Any:
-        """Find the places in a clip that voted for its label, or for `label`.
+        """Find the places in a clip that voted for its label.
+
+        Parameters
+        ----------
+        clip : path-like, Clip, Video, array or Features
+            The clip to explain.
+        label : str or number
+            The class to explain, in place of the one that the clip gets.
 
         Returns
         -------
@@ -248,12 +350,11 @@ class Method(Classifier):
 
         return explain(self, clip, label)
 
-    def save(self, path: StrPath) -> None:
-        """Write the fitted model to an ``.npz`` file, atomically."""
-        from actionboe.methods.persistence import save_model
-
+    @borrows(save_model)
+    def save(self, path: StrPath, *, overwrite: bool = False) -> None:
+        """Write the fitted model to an ``.npz`` file, atomically. `load_model` reads it."""
         check_is_fitted(self)
-        save_model(self, path)
+        save_model(self, path, overwrite=overwrite)
 
 
 class Composed(Method):
@@ -263,31 +364,21 @@ class Composed(Method):
     ----------
     steps : list of (name, estimator)
         From `Features` to a classifier, as in a Pipeline. Parameters nest: ``words__n_words``.
+
+    Examples
+    --------
+    >>> steps = [("fisher", ab.FisherVectors(n_gaussians=4)), ("svm", ab.ECOCSVM())]
+    >>> data = ab.demo_dataset(n_people=3, actions=("jump", "wave"))
+    >>> ab.Composed(steps, extractor="dense").fit(data).predict([ab.demo_clip("jump")]).tolist()
+    ['jump']
     """
 
     steps: Any = field(default=(), kw_only=False)
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        parameters = super().get_params(deep)
-        for name, stage in self.learned_stages() if deep and self.steps else ():
-            parameters |= {f"{name}__{key}": value for key, value in stage.get_params().items()}
-        return parameters
-
-    def set_params(self, **parameters: Any) -> Self:
-        steps = dict(parameters.get("steps", self.steps))
-        for name in list(parameters):
-            step, _, key = name.partition("__")
-            if key and step in steps:
-                steps[step].set_params(**{key: parameters.pop(name)})
-        return super().set_params(**parameters)
-
     def learned_stages(self) -> Chain:
         if not all(isinstance(step, tuple | list) and len(step) == 2 for step in self.steps):
             raise InputError('steps must be pairs of a name and a stage, as ("svm", ECOCSVM())')
-        stages = [(name, stage) for name, stage in self.steps if stage not in (None, "passthrough")]
-        if not stages or not hasattr(stages[-1][1], "predict"):
-            raise InputError("steps must end with a classifier")
-        return stages
+        return [(name, stage) for name, stage in self.steps]
 
 
 def as_method(estimator: Any) -> Method:

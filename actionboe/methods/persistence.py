@@ -1,134 +1,224 @@
 """Saved models: arrays plus JSON that names only this package's own classes."""
 
-from dataclasses import fields, is_dataclass
-from importlib import import_module
-from typing import Any
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any, NoReturn
 
 import numpy as np
 from scipy import sparse
 
+import actionboe
 from actionboe.core.errors import InputError
 from actionboe.core.fingerprint import RUNTIME_PARAMETERS
+from actionboe.core.outputs import StrPath
 from actionboe.core.stage import Stage
-from actionboe.core.storage import StrPath, read_archive, write_archive
+from actionboe.core.storage import read_archive, reporting_damage, write_archive
 
 FORMAT_VERSION = 2
 
 
-def save_model(model: Stage, path: StrPath) -> None:
-    """Write a fitted estimator to an ``.npz`` file, atomically."""
-    arrays: dict[str, Any] = {}
-    content = {"actionboe": _package().__version__, "model": _encode(model, arrays)}
-    write_archive(path, "model", FORMAT_VERSION, content, arrays)
-
-
-def load_model(path: StrPath, *, function: Any = None) -> Any:
-    """Read a saved model. No code in the file is run.
+def save_model(model: Stage, path: StrPath, *, overwrite: bool = False) -> None:
+    """Write a fitted estimator to an ``.npz`` file, atomically.
 
     Parameters
     ----------
     path : path-like
-    function : callable, optional
-        For a model trained with `CustomFeatures`: the function again, since code is not saved.
+        Where to write. An earlier model there is replaced.
+    overwrite : bool
+        Replace a file even if it is no model of ours, or is read-only.
+    """
+    writer = _Writer()
+    content = {"actionboe": actionboe.__version__, "model": writer.encode(model)}
+    write_archive(path, "model", FORMAT_VERSION, content, writer.arrays, overwrite=overwrite)
+
+
+def model_digest(model: Stage) -> str:
+    """Name what a fitted model is: the same before it is saved and after it is loaded."""
+    writer = _Writer()
+
+    def checksum(mention: re.Match[str]) -> str:
+        array = writer.arrays[mention[1]]
+        return f"{array.shape}{hashlib.sha256(array.tobytes()).hexdigest()}"
+
+    text = re.sub(r'\{"array": "(array\d+)"\}', checksum, json.dumps(writer.encode(model)))
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def load_model(path: StrPath, *, function: Any = None) -> Any:
+    """Read a saved method or detector. No code in the file is run.
+
+    Parameters
+    ----------
+    path : path-like
+        The ``.npz`` file.
+    function : callable or dict
+        For a model trained with a function of yours: that function again, since code is not saved.
+        Give several by their own names or their parameters', as in ``{"cornerness": f}``.
+
+    Returns
+    -------
+    Method or BoutDetector
 
     Raises
     ------
     InputError
         If the file is damaged, from a newer version, or not a model.
+
+    Examples
+    --------
+    >>> data = ab.demo_dataset(n_people=3, actions=("jump", "wave"))
+    >>> ab.DenseFisher().fit(data).save("model.npz")
+    >>> ab.load_model("model.npz").predict([ab.demo_clip("wave", person=7)]).tolist()
+    ['wave']
     """
     content, arrays, version = read_archive(path, "model", FORMAT_VERSION)
-    try:
-        model = _decode(content["model"], arrays, version, function)
+    with reporting_damage(path, "model"):
+        functions = _match_functions(path, _function_slots(content["model"]), function)
+        model = _Reader(arrays, version, functions).decode(content["model"])
         if not isinstance(model, Stage):
             raise TypeError("it holds no estimator")
-    except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
-        raise InputError(f"{path}: damaged, or not a saved model ({error!r})") from error
     return model
 
 
-def _package() -> Any:
-    return import_module(__name__.partition(".")[0])
+class MissingFunction:
+    """Stands where a loaded model had a user's function, which may be needed only to train."""
+
+    def __init__(self, name: str, parameter: str) -> None:
+        self.__name__, self._parameter = name, parameter
+
+    def __call__(self, *_: Any) -> NoReturn:
+        raise InputError(
+            f"this model needs your function {self.__name__} as its {self._parameter}, and code is "
+            "not saved: use load_model(path, function=...)"
+        )
+
+
+def _function_key(entry: Mapping[str, Any]) -> tuple[str, int]:
+    return entry["function"], entry.get("number", 0)
+
+
+def _function_slots(value: Any, parameter: str = "") -> dict[tuple[str, int], set[str]]:
+    """Find the user's functions that a stored model names, with the parameters that hold each."""
+    if isinstance(value, dict) and isinstance(value.get("function"), str):
+        return {_function_key(value): {parameter}}
+    items = value.items() if isinstance(value, dict) else ()
+    slots: dict[tuple[str, int], set[str]] = {}
+    for name, item in [(parameter, each) for each in value] if isinstance(value, list) else items:
+        for key, parameters in _function_slots(item, name).items():
+            slots.setdefault(key, set()).update(parameters)
+    return slots
+
+
+def _match_functions(path: StrPath, slots: dict[Any, set[str]], given: Any) -> dict[Any, Any]:
+    if given is None or not slots:
+        given = {}
+    elif not isinstance(given, Mapping):
+        name = next(iter(slots))[0] if len(slots) == 1 else getattr(given, "__name__", "")
+        given = {name: given}
+    matched = {key: MissingFunction(key[0], min(names)) for key, names in slots.items()}
+    for name, function in given.items():
+        keys = [key for key, parameters in slots.items() if name in (key[0], *parameters)]
+        if len(keys) != 1 or not callable(function):
+            wanted = ", ".join(f"{min(names)!r}: {key[0]}" for key, names in slots.items())
+            raise InputError(f"{path}: give its functions by name, as function={{{wanted}}}")
+        matched[keys[0]] = function
+    return matched
 
 
 def _public_class(name: str) -> Any:
     """Classes are stored by public name, which outlasts any move between files."""
-    kind = getattr(_package(), name) if name in _package().__all__ else None
+    kind = getattr(actionboe, name) if name in actionboe.__all__ else None  # type: ignore[attr-defined]
     return kind if isinstance(kind, type) and issubclass(kind, Stage) else None
-
-
-def _encode(value: Any, arrays: dict[str, Any]) -> Any:
-    if isinstance(value, np.generic):
-        return value.item()
-    if value is None or isinstance(value, bool | int | float | str):
-        return value
-    if isinstance(value, np.ndarray) and value.dtype != object:
-        name = next((n for n, array in arrays.items() if array is value), f"array{len(arrays)}")
-        arrays[name] = value
-        return {"array": name}
-    if sparse.issparse(value):
-        rows = value.tocsr()
-        return {"sparse": _encode([(rows.data, rows.indices, rows.indptr), rows.shape], arrays)}
-    if isinstance(value, list):
-        return [_encode(item, arrays) for item in value]
-    if isinstance(value, tuple | range):
-        return {"tuple": _encode(list(value), arrays)}
-    if isinstance(value, dict):
-        return {"dict": [_encode(list(pair), arrays) for pair in value.items()]}
-    if _public_class(type(value).__name__) is type(value) and is_dataclass(value):
-        parameters = [f.name for f in fields(value) if f.name not in RUNTIME_PARAMETERS]
-        learned = [name for name in vars(value) if _is_learned(name)]
-        return {
-            "class": type(value).__name__,
-            "parameters": {name: _encode(getattr(value, name), arrays) for name in parameters},
-            "learned": {name: _encode(getattr(value, name), arrays) for name in learned},
-        }
-    if callable(value) and not hasattr(value, "get_params"):
-        return {"function": getattr(value, "__name__", "")}
-    raise InputError(
-        f"cannot save a {type(value).__name__}: a model file holds only actionboe's own stages, "
-        "so that loading it runs no code"
-    )
 
 
 def _is_learned(name: str) -> bool:
     return name.endswith("_") and not name.startswith("_")
 
 
-def _decode(value: Any, arrays: dict[str, Any], version: int, function: Any) -> Any:
-    def decode(item: Any) -> Any:
-        return _decode(item, arrays, version, function)
+@dataclass
+class _Writer:
+    arrays: dict[str, Any] = field(default_factory=dict)
+    functions: list[Any] = field(default_factory=list)
 
-    match value:
-        case list():
-            return [decode(item) for item in value]
-        case {"array": name}:
-            return arrays[name]
-        case {"sparse": parts}:
-            matrix = sparse.csr_array(*decode(parts))
-            matrix.check_format(full_check=True)
-            return matrix
-        case {"tuple": items}:
-            return tuple(decode(items))
-        case {"dict": pairs}:
-            return dict(decode(pairs))
-        case {"function": _}:
-            return function
-        case {"class": name, "parameters": parameters, "learned": learned}:
-            kind = _public_class(name)
-            if (
-                kind is None
-                or set(parameters) & set(RUNTIME_PARAMETERS)
-                or not all(map(_is_learned, learned))
-            ):
-                raise ValueError(f"it holds a {name!r} that this version did not write")
-            parameters, learned = (
-                {key: decode(item) for key, item in each.items()} for each in (parameters, learned)
-            )
-            if version < FORMAT_VERSION:
-                kind._upgrade(version, parameters, learned)
-            stage = kind(**parameters)
-            vars(stage).update(learned)
-            return stage
-        case dict():
-            raise ValueError(f"it holds an unknown entry {list(value)}")
-    return value
+    def encode(self, value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, np.ndarray) and value.dtype != object:
+            known = (name for name, array in self.arrays.items() if array is value)
+            self.arrays[name := next(known, f"array{len(self.arrays)}")] = value
+            return {"array": name}
+        if sparse.issparse(value):
+            rows = value.tocsr()
+            return {"sparse": self.encode([(rows.data, rows.indices, rows.indptr), rows.shape])}
+        if isinstance(value, list):
+            return [self.encode(item) for item in value]
+        if isinstance(value, tuple | range):
+            return {"tuple": self.encode(list(value))}
+        if isinstance(value, dict):
+            return {"dict": [self.encode(list(pair)) for pair in value.items()]}
+        if _public_class(type(value).__name__) is type(value) and is_dataclass(value):
+            parameters = [f.name for f in fields(value) if f.name not in RUNTIME_PARAMETERS]
+            learned = [name for name in vars(value) if _is_learned(name)]
+            return {
+                "class": type(value).__name__,
+                "parameters": {name: self.encode(getattr(value, name)) for name in parameters},
+                "learned": {name: self.encode(getattr(value, name)) for name in learned},
+            }
+        if callable(value) and not hasattr(value, "get_params"):
+            # Cloning copies a partial or a callable object, so those are told apart by kind alone.
+            identity = value if hasattr(value, "__name__") else getattr(value, "func", type(value))
+            if identity not in self.functions:
+                self.functions.append(identity)
+            return {"function": identity.__name__, "number": self.functions.index(identity)}
+        raise InputError(
+            f"cannot save a {type(value).__name__}: a model file holds only actionboe's own "
+            "stages, so that loading it runs no code"
+        )
+
+
+@dataclass
+class _Reader:
+    arrays: dict[str, Any]
+    version: int
+    functions: dict[Any, Any]
+
+    def decode(self, value: Any) -> Any:
+        match value:
+            case list():
+                return [self.decode(item) for item in value]
+            case {"array": name}:
+                return self.arrays[name]
+            case {"sparse": parts}:
+                matrix = sparse.csr_array(*self.decode(parts))
+                matrix.check_format(full_check=True)
+                return matrix
+            case {"tuple": items}:
+                return tuple(self.decode(items))
+            case {"dict": pairs}:
+                return dict(self.decode(pairs))
+            case {"function": _}:
+                return self.functions[_function_key(value)]
+            case {"class": name, "parameters": parameters, "learned": learned}:
+                return self._stage(name, parameters, learned)
+            case dict():
+                raise ValueError(f"it holds an unknown entry {list(value)}")
+        return value
+
+    def _stage(self, name: str, parameters: dict[str, Any], learned: dict[str, Any]) -> Stage:
+        kind = _public_class(name)
+        is_ours = set(parameters).isdisjoint(RUNTIME_PARAMETERS) and all(map(_is_learned, learned))
+        if kind is None or not is_ours:
+            raise ValueError(f"it holds a {name!r} that this version did not write")
+        parameters, learned = (
+            {key: self.decode(item) for key, item in each.items()} for each in (parameters, learned)
+        )
+        if self.version < FORMAT_VERSION:
+            kind._upgrade(self.version, parameters, learned)
+        stage = kind(**parameters)
+        vars(stage).update(learned)
+        return stage

@@ -23,7 +23,7 @@ VIDEO_SUFFIXES = frozenset(
     | {".wmv", ".asf", ".flv", ".ogv", ".3gp", ".gif", ".vob", ".mxf", ".dv", ".h264", ".y4m"}
 )
 
-_STRETCH = re.compile(r"(.+)#t=(\d+\.?\d*(?:e-\d+)?)(?:,(\d+\.?\d*(?:e-\d+)?))?", re.DOTALL)
+STRETCH = re.compile(r"(.+)#t=(\d+\.?\d*(?:e-\d+)?)(?:,(\d+\.?\d*(?:e-\d+)?))?", re.DOTALL)
 _DEPTHS = (8, 10, 12, 14, 16)
 
 
@@ -79,7 +79,7 @@ class Clip:
     region: Region | None = None
 
     def __post_init__(self) -> None:
-        stretch = _STRETCH.fullmatch(os.fspath(self.path))
+        stretch = STRETCH.fullmatch(os.fspath(self.path))
         if stretch and not os.path.lexists(self.path):
             if self.start is not None or self.end is not None:
                 raise InputError(f"{self.path}: names a stretch, so it takes no other start or end")

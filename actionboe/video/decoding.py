@@ -29,7 +29,8 @@ _SEEK_FROM = 5.0  # seconds; nearer starts are quicker to decode to
 _GLITCH = 0.25  # seconds; a shorter gap is played over, as players do
 _UNREAD_BYTES = 512  # more between two packets than a container's own bookkeeping takes
 _PREVIEW = 0.25  # a stream with under this share of another's pixels a second is a preview of it
-_OPTIONS = {"max_pixels": str(MAX_PIXELS)}
+# MPEG-TS would give up on a hole of over 64 KiB.
+_OPTIONS = {"max_pixels": str(MAX_PIXELS), "resync_size": str(2**31 - 1)}
 
 
 def _orientation(frame: Any) -> tuple[bool, tuple[int, ...]]:
@@ -102,7 +103,7 @@ class DecodedSource(Source):
         if decoder is None:
             raise VideoError(f"{self.name}: FFmpeg has no decoder for its video")
         self._check_size(decoder.height, decoder.width)
-        decoder.options = dict(_OPTIONS)
+        decoder.options = {"max_pixels": str(MAX_PIXELS)}
         decoder.thread_type, decoder.thread_count = "AUTO", threads
         self._formats, self._tick = set(container.format.name.split(",")), float(stream.time_base)
         self._fps = _rate(stream)

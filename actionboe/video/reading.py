@@ -166,7 +166,7 @@ def sample_pictures(source: Source, clip: Any, fps: float | None) -> Iterator[Pi
         else:
             # Looking a little past each tick keeps rounded timestamps from changing the choice.
             repeats = max(math.ceil((min(until, end) - start) * fps - 0.21) - count, 0)
-            repeats = max(repeats, count == 0 and until > start + _SLACK)
+            repeats = max(repeats, int(count == 0 and until > start + _SLACK))
         for _ in range(repeats):
             yield picture
         count += repeats

@@ -40,7 +40,8 @@ def without_strays(stamped: Iterable[Stamped], period: float) -> Iterator[Stampe
     while (time := peek(0)) is not None or ahead:
         if time is not None and last is None:
             second = peek(1)
-            time = second - period if second is not None and second < time - period else time
+            if second is not None and second < time - period and (peek(2) or second) < time:
+                time = second - period
         elif time is not None and last is not None and not 0 <= time - last <= _UNEVEN * period:
             for i in range(1, _STRAYS + 1):
                 back = peek(i)

@@ -41,7 +41,7 @@ def test_bad_frames_leave_the_earlier_file(tmp_path, frames, cause):
     path = tmp_path / "a.mp4"
     path.write_text("earlier")
     with pytest.raises(ab.InputError, match=cause):
-        ab.write_video(path, frames, 25)
+        ab.write_video(path, frames, 25, overwrite=True)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
 
 
