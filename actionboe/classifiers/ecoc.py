@@ -1,8 +1,8 @@
-"""A multi-class SVM: binary machines joined by error-correcting output codes."""
+"""A multi-class SVM: binary machines joined by error-correcting output codes (D-STBoE, 3.6)."""
 
 import itertools
 import math
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +26,6 @@ CODINGS = (
     "sparse_random",
 )
 MAX_COMPLETE_CLASSES = 13
-MAX_CLIPS = 20_000  # the Gram matrix then takes 3.2 GB
 _DRAWS = 50
 
 
@@ -77,7 +76,7 @@ def _random_codes(is_sparse: bool, n_classes: int, rng: np.random.Generator) -> 
 
 
 def decoding_losses(codes: NDArray[np.int8], margins: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Average the hinge loss of each class over the machines that it takes part in."""
+    """Average each class's hinge loss over the machines that it takes part in (equation 11)."""
     losses = np.maximum(1 - margins, 0) @ (codes > 0).T + np.maximum(1 + margins, 0) @ (codes < 0).T
     return losses / (2 * np.abs(codes).sum(axis=1))
 
@@ -90,9 +89,10 @@ class ECOCSVM(Classifier):
     Parameters
     ----------
     kernel : {"gaussian", "linear", "polynomial"}, default="gaussian"
-        ``exp(-gamma |x - y|^2)``, ``x.y`` or ``(1 + x.y)^2``.
-    coding : str, default="one_vs_all"
-        Or "one_vs_one", "ordinal", "binary_complete", "dense_random" or "sparse_random".
+        ``exp(-gamma |x - y|^2)``, ``x.y`` or ``(1 + x.y)^2`` (D-STBoE, equations 8 to 10).
+    coding : str
+        The code matrix: "one_vs_all", "one_vs_one", "ordinal", "binary_complete", "dense_random"
+        or "sparse_random".
     C : float, default=10
         The cost of a margin violation.
     gamma : float, optional
@@ -107,6 +107,8 @@ class ECOCSVM(Classifier):
     gamma: float | None = None
     random_state: int | None = 0
 
+    max_clips: ClassVar[int] = 20_000  # the Gram matrix then takes 3.2 GB
+
     def check(self) -> None:
         check_choice("kernel", self.kernel, KERNELS)
         check_choice("coding", self.coding, CODINGS)
@@ -120,15 +122,25 @@ class ECOCSVM(Classifier):
         return tags
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Train a machine for each column of the code."""
+        """Train a machine for each column of the code.
+
+        Parameters
+        ----------
+        X : array or sparse array of shape (n_clips, d)
+            One for each clip.
+        y : array-like of shape (n_clips,)
+            Their labels.
+        """
         self.check()
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
         check_classification_targets(y)
         self.classes_, y = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise InputError("training needs at least two classes; got 1 class")
-        if len(y) > MAX_CLIPS:
-            raise InputError(f"the SVM takes at most {MAX_CLIPS:,} training clips; got {len(y):,}")
+        if len(y) > self.max_clips:
+            raise InputError(
+                f"the SVM takes at most {self.max_clips:,} training clips; got {len(y):,}"
+            )
         self.codes_ = coding_matrix(self.coding, len(self.classes_), self.random_state)
         centre = np.asarray(X.mean(axis=0)).ravel()
         spread = 2 * (row_norms(X, squared=True).mean() - centre @ centre)
@@ -168,7 +180,13 @@ class ECOCSVM(Classifier):
         return products
 
     def class_scores(self, X: Any) -> NDArray[np.float64]:
-        """Return minus the decoding loss of each class."""
+        """Return minus the decoding loss of each class.
+
+        Parameters
+        ----------
+        X : array or sparse array of shape (n_clips, d)
+            One for each clip.
+        """
         check_is_fitted(self)
         X = validate_data(self, X, accept_sparse="csr", dtype=np.float64, reset=False)
         margins = self._kernel(X, self.support_vectors_) @ self.weights_ + self.intercepts_

@@ -10,7 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 from actionboe.classifiers.group_lasso import Blocks, GroupLasso
 from actionboe.core.arrays import Floats
 from actionboe.core.chains import take
-from actionboe.core.errors import InputError, check_choice, check_number
+from actionboe.core.equations import apply_equation, check_equation
+from actionboe.core.errors import InputError, check_number
 from actionboe.core.folds import inner_splits
 from actionboe.core.labels import check_classes, check_labels
 from actionboe.core.parallel import map_threads
@@ -20,11 +21,51 @@ from actionboe.encoding.lsdl import MAX_ATOMS, learn_dictionary
 from actionboe.encoding.pooling import check_windows
 from actionboe.numerics.nearest import NearestCentres
 
-CRITERIA = ("max_wire", "min_re")
 SPARSITIES = (0.4, 0.2, 0.1, 0.05, 0.02, 0.01)
 """What ``sparsity="cv"`` tries, each solve starting from the one before."""
 _INNER_FOLDS = 5
 _MOST_VALIDATED = 200
+
+
+def min_re(errors: Floats, norms: Floats) -> Floats:
+    """Score classes by the minimum reconstruction error (MSPC-LC, section 3.4).
+
+    Parameters
+    ----------
+    errors : ndarray of shape (n_classes,)
+        ``|S - A_k D_k| / |S|``: the share of a clip's windows that class k leaves unexplained.
+    norms : ndarray of shape (n_classes,)
+        ``|A_k|`` over the root of the number of windows. This rule does not use it.
+
+    Returns
+    -------
+    scores : ndarray of shape (n_classes,)
+        The highest wins.
+    """
+    return 1 - errors
+
+
+def max_wire(errors: Floats, norms: Floats) -> Floats:
+    """Score classes by the maximum weighted inverse reconstruction error (MSPC-LC, section 3.4).
+
+    Parameters
+    ----------
+    errors : ndarray of shape (n_classes,)
+        ``|S - A_k D_k| / |S|``: the share of a clip's windows that class k leaves unexplained.
+    norms : ndarray of shape (n_classes,)
+        ``|A_k|`` over the root of the number of windows.
+
+    Returns
+    -------
+    scores : ndarray of shape (n_classes,)
+        The highest wins.
+    """
+    wire = norms / errors
+    # A plain share would be 1 whenever one class is in use, however poor its fit.
+    return wire / (wire.sum() + 1)
+
+
+CRITERIA = {"max_wire": max_wire, "min_re": min_re}
 
 
 class WindowClassifier(Classifier):
@@ -34,7 +75,8 @@ class WindowClassifier(Classifier):
     ----------
     max_class_windows : int, default=3000
         The most training windows for one class, drawn evenly from its clips.
-    random_state : int or None, default=0
+    random_state : int or None
+        Seeds that draw, and any dictionaries and folds.
     """
 
     max_class_windows: int = 3000
@@ -70,14 +112,13 @@ class WindowClassifier(Classifier):
 class WindowVote(WindowClassifier):
     """Each window takes the commonest class of its nearest training windows, and then votes.
 
-    A class's score is its share of the votes; its share of the neighbours breaks ties.
+    A class's score is its share of the votes; its share of the neighbours breaks ties. MSPC-LC
+    compares its codings with this classifier (section 4.3).
 
     Parameters
     ----------
     n_voters : int, default=5
         The neighbours of each window.
-    max_class_windows, random_state
-        As in `LGSR`.
     """
 
     n_voters: int = 5
@@ -87,7 +128,15 @@ class WindowVote(WindowClassifier):
         check_number("n_voters", self.n_voters, 1, 1000, whole=True)
 
     def fit(self, X: Iterable[Any], y: Any) -> Self:
-        """Keep the training windows."""
+        """Keep the training windows.
+
+        Parameters
+        ----------
+        X : list of ndarray of shape (n_windows, d)
+            One for each clip.
+        y : array-like of shape (n_clips,)
+            Their labels.
+        """
         clips, owners = self._start_fit(X, y)
         parts = [self._class_sample(clips, owners, k) for k in range(len(self.classes_))]
         self.windows_ = np.concatenate(parts)
@@ -115,44 +164,59 @@ class LGSR(WindowClassifier):
     """Locality-constrained group sparse representation: few classes rebuild all a clip's windows.
 
     It minimises ``|S - sum_k A_k D_k|^2 / 2 + lambda sum_k |P_k . A_k|`` for the windows S, where
-    D_k holds the LSDL atoms of class k and P_k their distances to the windows.
+    D_k holds the LSDL atoms of class k and P_k their distances to the windows (MSPC-LC,
+    equation 24).
 
     Parameters
     ----------
     sparsity : float or "cv", default=0.05
         Lambda, as a share of the value that makes every coefficient zero. "cv" chooses it by
         5-fold cross-validation on at most 200 training clips, keeping groups whole.
-    criterion : {"max_wire", "min_re"}, default="max_wire"
+    criterion : {"max_wire", "min_re"} or callable
         Choose the class with the largest ``|A_k| / |S - A_k D_k|``, or the least
-        ``|S - A_k D_k|``. Both are scaled to scores between 0 and 1.
+        ``|S - A_k D_k|``. A function ``f(errors, norms)``, such as `max_wire`, gets those two
+        measures of each class for one clip, and returns the classes' scores; the highest wins.
+    block_weights : callable or None
+        ``f(distances)`` gives P_k in place of the distances, of the same shape: (n_windows,
+        n_atoms) for one class.
     class_atoms : int, default=600
         Atoms for each class. One with no more windows than that keeps the windows.
-    max_class_windows : int, default=3000
-        The most training windows for one class, drawn evenly from its clips.
-    random_state : int or None, default=0
 
     Attributes
     ----------
     atoms_ : list of ndarray
         The dictionary of each class.
     sparsity_ : float
+        The value in use.
     cv_accuracies_ : dict
         With "cv", the mean class accuracy of each value tried.
     """
 
     sparsity: float | str = 0.05
-    criterion: str = "max_wire"
+    criterion: Any = "max_wire"
+    block_weights: Any = None
     class_atoms: int = 600
 
     def check(self) -> None:
         super().check()
         if self.sparsity != "cv":
             check_number('sparsity, unless "cv",', self.sparsity, 0.005, 0.99)
-        check_choice("criterion", self.criterion, CRITERIA)
+        check_equation("criterion", self.criterion, CRITERIA)
+        check_equation("block_weights", self.block_weights, [None])
         check_number("class_atoms", self.class_atoms, 1, MAX_ATOMS, whole=True)
 
     def fit(self, X: Iterable[Any], y: Any, groups: Any = None) -> Self:
-        """Learn each class's dictionary. `groups` keep related clips together under "cv"."""
+        """Learn each class's dictionary.
+
+        Parameters
+        ----------
+        X : list of ndarray of shape (n_windows, d)
+            One for each clip.
+        y : array-like of shape (n_clips,)
+            Their labels.
+        groups : array-like of shape (n_clips,), optional
+            These keep related clips together under "cv".
+        """
         clips, owners = self._start_fit(X, y)
         self.atoms_ = self._dictionaries(clips, owners)
         if not any(map(len, self.atoms_)):
@@ -160,7 +224,7 @@ class LGSR(WindowClassifier):
         if self.sparsity == "cv":
             self.cv_accuracies_ = self._validate(clips, owners, groups)
             # Of equally good values, the nearest to the default wins.
-            usual = float(type(self).sparsity)
+            usual = float(LGSR.sparsity)
             ranked = sorted(self.cv_accuracies_, key=lambda v: max(v / usual, usual / v))
             self.sparsity_ = max(ranked, key=self.cv_accuracies_.__getitem__, default=usual)
         else:
@@ -201,19 +265,18 @@ class LGSR(WindowClassifier):
         """Return scores of shape (clips, sparsities, classes)."""
         known = [k for k, block in enumerate(atoms) if len(block)]
         blocks = Blocks([atoms[k] for k in known])
+        rule = self.criterion if callable(self.criterion) else CRITERIA[self.criterion]
 
         def score(clip: Any) -> NDArray[np.float64]:
             windows, scores = self._windows(clip), np.zeros((len(sparsities), len(atoms)))
             solutions = self._solve(windows, blocks, sparsities) if len(windows) and known else ()
             for row, codes in zip(scores, solutions, strict=False):
+                errors, norms = np.ones(len(atoms)), np.zeros(len(atoms))
                 for k, code in codes.items():
-                    misfit = np.linalg.norm(windows - code @ blocks.atoms[k])
-                    error = max(float(misfit / np.linalg.norm(windows)), 1e-6)
-                    is_wire = self.criterion == "max_wire"
-                    row[known[k]] = np.linalg.norm(code) / error if is_wire else 1 - error
-                if self.criterion == "max_wire" and row.any():
-                    # A plain share would be 1 whenever one class is in use, however poor its fit.
-                    row /= row.sum() + np.sqrt(len(windows))
+                    residual = windows - code @ blocks.atoms[k]
+                    errors[known[k]] = max(np.linalg.norm(residual) / np.linalg.norm(windows), 1e-6)
+                    norms[known[k]] = np.linalg.norm(code) / np.sqrt(len(windows))
+                row[:] = apply_equation("criterion", rule, errors, norms, shape=errors.shape)
             return scores
 
         return np.reshape(map_threads(score, clips), (len(clips), len(sparsities), len(atoms)))
@@ -222,7 +285,7 @@ class LGSR(WindowClassifier):
         self, windows: Floats, blocks: Blocks, sparsities: Sequence[float]
     ) -> Iterator[dict[int, Floats]]:
         """Yield the coefficients of the classes in use, for each sparsity in turn."""
-        problem = GroupLasso(windows, blocks)
+        problem = GroupLasso(windows, blocks, self.block_weights)
         for sparsity in sparsities:
             yield problem.solve(sparsity * problem.largest_penalty)
 
@@ -230,8 +293,13 @@ class LGSR(WindowClassifier):
 class SRC(LGSR):
     """Sparse representation classification: `LGSR` with a plain lasso for each window on its own.
 
-    The parameters, the dictionaries and the criteria are the same.
+    The dictionaries and the criteria are the same, and there are no weights (section 4.5).
     """
+
+    def check(self) -> None:
+        super().check()
+        if self.block_weights is not None:
+            raise InputError("block_weights needs LGSR: SRC has no weights")
 
     def _solve(
         self, windows: Floats, blocks: Blocks, sparsities: Sequence[float]

@@ -1,4 +1,4 @@
-"""Dictionaries of visual words, and the plain bag of words."""
+"""Class-specific dictionaries of visual words (D-STBoE, section 3.3)."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -61,7 +61,8 @@ class Codebook(Transformer):
         False learns one dictionary of `n_words` without looking at labels.
     max_points : int, default=20000
         The most training points for one dictionary, drawn evenly from the clips.
-    random_state : int or None, default=0
+    random_state : int or None
+        Seeds that draw and k-means.
 
     Attributes
     ----------
@@ -84,7 +85,15 @@ class Codebook(Transformer):
         check_choice("class_specific", self.class_specific, (False, True))
 
     def fit(self, X: Iterable[Any], y: Any = None) -> Self:
-        """Learn the words from a list of `Features` and their labels."""
+        """Learn the words.
+
+        Parameters
+        ----------
+        X : list of Features
+            One for each training clip.
+        y : array-like of shape (n_clips,)
+            Their labels, which only class-specific dictionaries need.
+        """
         self.check()
         clips = check_features(X)
         owners: NDArray[Any] = (
@@ -113,6 +122,12 @@ class Codebook(Transformer):
         return Dictionary(words, descriptors, positions, voxels, members)
 
     def transform(self, X: Iterable[Any]) -> WithWords:
-        """Pass the features on, with the dictionaries attached."""
+        """Pass the features on, with the dictionaries attached.
+
+        Parameters
+        ----------
+        X : list of Features
+            One for each clip.
+        """
         check_is_fitted(self)
         return WithWords(check_features(X), getattr(self, "_dictionaries", None))

@@ -1,14 +1,17 @@
-"""Visual expressions: each word paired with its neighbours in space and time."""
+"""Visual expressions: each word paired with its neighbours in space and time (D-STBoE, 3.4)."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
+from sklearn.metrics import euclidean_distances
 from sklearn.utils.validation import check_is_fitted
 
 from actionboe.core.arrays import Floats, Indices
+from actionboe.core.equations import apply_equation, check_equation
 from actionboe.core.errors import InputError, check_choice, check_number
 from actionboe.core.stage import Transformer
 from actionboe.encoding.codebook import Dictionary
@@ -17,12 +20,75 @@ from actionboe.numerics.jit import kernel
 from actionboe.numerics.nearest import NearestCentres
 
 MAX_EXPRESSION_VALUES = 2**29
+_COSTS_AT_ONCE = 2**23
+
+
+def in_cube(word_positions: Floats, point_positions: Floats, cube_size: float = 5) -> NDArray[Any]:
+    """Say which points lie in each word's cube, faces included: DenseX of D-STBoE's equation 6.
+
+    Parameters
+    ----------
+    word_positions : ndarray of shape (n_words, 3)
+        The cubes' centres, as (t, y, x).
+    point_positions : ndarray of shape (n_points, 3)
+        In the same unit.
+    cube_size : float, default=5
+        The cubes' side, in that unit too.
+
+    Returns
+    -------
+    inside : ndarray of shape (n_words, n_points), bool
+
+    Examples
+    --------
+    >>> ab.in_cube(np.array([[0, 0, 0]]), np.array([[2, -2, 1], [0, 3, 0]]))
+    array([[ True, False]])
+    """
+    return np.abs(word_positions[:, None] - point_positions).max(axis=2) <= cube_size / 2
+
+
+def soft_assignment(costs: Floats, softness: float = 0.05) -> Floats:
+    """Share each feature among expressions, by how little their cost exceeds the least.
+
+    Parameters
+    ----------
+    costs : ndarray of shape (n_features, n_expressions)
+        ``|f - c|^2 + |f - q|^2``, as from `Expressions.costs`.
+    softness : float, default=0.05
+        The excess, as a share of the least cost, at which a weight falls to ``1 / e``.
+
+    Returns
+    -------
+    weights : ndarray of the shape of `costs`
+        Each row sums to 1.
+
+    Examples
+    --------
+    >>> ab.soft_assignment(np.array([[1.0, 1.05, 2.0]])).round(2)
+    array([[0.73, 0.27, 0.  ]])
+    """
+    least = costs.min(axis=1, keepdims=True)
+    weights = np.exp((least - costs) / (softness * least + 1e-12))
+    return weights / weights.sum(axis=1, keepdims=True)
 
 
 def cube_densities(centres: ArrayLike, points: ArrayLike, cube_size: float) -> Indices:
-    """Count the points in the cube of side `cube_size` around each centre, faces included.
+    """Count the points in the cube around each centre (D-STBoE, equation 6).
 
-    Centres and points have shape (n, 3), in the same unit as `cube_size`.
+    This is the sum of `in_cube` over the points, without the memory that it takes.
+
+    Parameters
+    ----------
+    centres : array-like of shape (n_centres, 3)
+        As (t, y, x).
+    points : array-like of shape (n_points, 3)
+        In the same unit.
+    cube_size : float
+        The cubes' side, in that unit too.
+
+    Returns
+    -------
+    densities : ndarray of shape (n_centres,)
     """
     check_number("cube_size", cube_size, 0, 1e9)
     centres, points = np.array(centres, np.float32, order="C"), np.asarray(points, np.float32)
@@ -57,14 +123,17 @@ def _scan_cubes(
 class Expressions(Transformer):
     """Pairs each word of a `Codebook` with its neighbours, and encodes clips as histograms.
 
-    A feature f counts for the expression (word c, neighbour q) with the least
-    ``|f - c|^2 + |f - q|^2``. A word without neighbours stands alone, as (c, c).
+    An expression is a word c with one neighbour q (D-STBoE, equation 7); a word without
+    neighbours stands alone, as (c, c). A feature f counts for the expression with the least cost
+    ``|f - c|^2 + |f - q|^2`` (section 3.5).
 
     Parameters
     ----------
-    neighbours : "cube" or int, default="cube"
+    neighbours : "cube", int or callable
         "cube" takes the class's training points in a cube around the word (D-STBoE). A number
-        takes that many nearest in space and time (BoE); 0 is the plain bag of words.
+        takes that many nearest in space and time (BoE); 0 is the plain bag of words. A function
+        ``f(word_positions, point_positions)``, such as `in_cube`, gets one class's (t, y, x)
+        positions in `unit`, and returns booleans of shape (n_words, n_points).
     cube_size : float, default=5
         The cube's side.
     unit : {"percent", "voxels"}, default="percent"
@@ -73,6 +142,18 @@ class Expressions(Transformer):
         A word lies where its nearest member does, or at the mean position of its members.
     position_weight : float, default=0
         Positions, as shares of the clip, join the descriptors with this weight.
+    assignment : {"hard", "soft"} or callable
+        A feature counts for its best expression, or is shared among its `n_shared` best by
+        `soft_assignment`. A function ``f(costs)`` gets the costs of some of a clip's features,
+        (n_features, n_expressions), and returns weights of that shape, none below 0.
+    n_shared : int
+        How many expressions share a feature under soft assignment.
+    softness : float
+        Under soft assignment, the excess over the least cost, as a share of it, at which an
+        expression's weight falls to ``1 / e``.
+    mirror_weight : float
+        Each clip's mirror image counts too, with this weight, where ``Features.mirror`` says how
+        to make it. Under 1, an action to the left can still be told from one to the right.
 
     Attributes
     ----------
@@ -86,22 +167,39 @@ class Expressions(Transformer):
         The position of each word, in `unit`.
     """
 
-    neighbours: str | int = "cube"
+    neighbours: Any = "cube"
     cube_size: float = 5
     unit: str = "percent"
     anchor: str = "member"
     position_weight: float = 0.0
+    assignment: Any = "hard"
+    n_shared: int = 8
+    softness: float = 0.05
+    mirror_weight: float = 0.0
 
     def check(self) -> None:
-        if self.neighbours != "cube":
-            check_number('neighbours, if not "cube",', self.neighbours, 0, 1000, whole=True)
+        if self.neighbours != "cube" and not callable(self.neighbours):
+            name = 'neighbours, if not "cube" or a function,'
+            check_number(name, self.neighbours, 0, 1000, whole=True)
+        check_equation("assignment", self.assignment, ("hard", "soft"))
+        check_number("n_shared", self.n_shared, 1, 64, whole=True)
+        check_number("softness", self.softness, 1e-6, 1e6)
+        check_number("mirror_weight", self.mirror_weight, 0, 1)
         check_number("cube_size", self.cube_size, 0, 10_000)
         check_choice("unit", self.unit, ("percent", "voxels"))
         check_choice("anchor", self.anchor, ("member", "mean"))
         check_number("position_weight", self.position_weight, 0, 1e6)
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Form the expressions from the output of a `Codebook`."""
+        """Form each class's expressions (section 3.4.2), and join them (3.4.3).
+
+        Parameters
+        ----------
+        X : list of Features
+            What a freshly fitted `Codebook` gives, which carries its dictionaries.
+        y : None
+            Not used.
+        """
         self.check()
         dictionaries: list[Dictionary] | None = getattr(X, "dictionaries", None)
         if dictionaries is None:
@@ -140,15 +238,23 @@ class Expressions(Transformer):
         self, anchors: Floats, places: Floats, room: int
     ) -> tuple[Indices, Indices]:
         """Return how many neighbours each word has, and all of them, word by word."""
-        if self.neighbours == "cube":
+        if callable(self.neighbours):
+            positions, shape = (anchors.copy(), places.copy()), (len(anchors), len(places))
+            inside = apply_equation("neighbours", self.neighbours, *positions, shape=shape)
+            if ((inside != 0) & (inside != 1)).any():
+                raise InputError("the neighbours function must return booleans; got other numbers")
+            counts = np.count_nonzero(inside, axis=1)
+        elif self.neighbours == "cube":
             counts = cube_densities(anchors, places, self.cube_size)
         else:
             counts = np.full(len(anchors), min(int(self.neighbours), len(places)))
         if counts.sum() > room:
             raise InputError(
                 f"the expressions would hold over {MAX_EXPRESSION_VALUES:,} values, the limit; "
-                "use a smaller cube_size, n_words or n_components"
+                "use fewer neighbours, as by a smaller cube_size, or less n_words or n_components"
             )
+        if callable(self.neighbours):
+            return counts, np.nonzero(inside)[1]
         members = np.empty(counts.sum(), np.int64)
         if self.neighbours == "cube":
             _scan_cubes(anchors, places.T.copy(), np.float32(self.cube_size / 2), counts, members)
@@ -176,27 +282,88 @@ class Expressions(Transformer):
         midpoints += halves
         return NearestCentres(midpoints, np.einsum("ij,ij->i", halves, halves))
 
+    def costs(self, features: Features) -> Floats:
+        """Measure ``|f - c|^2 + |f - q|^2`` from each feature to each expression.
+
+        Parameters
+        ----------
+        features : Features
+            One clip's, as the stages before this one leave them.
+
+        Returns
+        -------
+        costs : ndarray of shape (n_features, n_expressions)
+        """
+        check_is_fitted(self)
+        squares = euclidean_distances(self._queries(features.load()), self.vectors_, squared=True)
+        return squares.take(self.pairs_[:, 0], axis=1) + squares.take(self.pairs_[:, 1], axis=1)
+
+    def _queries(self, clip: Features) -> Floats:
+        check_length(clip, self.vectors_.shape[1] - (3 if self.position_weight else 0))
+        return self._vectors(np.asarray(clip.descriptors, np.float32), clip.relative_positions())
+
+    def _histogram(self, clip: Features, index: NearestCentres) -> NDArray[np.float64]:
+        """Sum each expression's share of a clip's features (section 3.5)."""
+        size = len(self.pairs_)
+        if callable(self.assignment):
+            step, histogram = _COSTS_AT_ONCE // size + 1, np.zeros(size)
+            for start in range(0, len(clip), step):
+                costs = self.costs(clip.take(slice(start, start + step)))
+                weights = apply_equation("assignment", self.assignment, costs, shape=costs.shape)
+                if weights.min() < 0:
+                    raise InputError("the assignment function returned weights below 0")
+                histogram += weights.sum(axis=0, dtype=np.float64)
+            return histogram
+        count = 1 if self.assignment == "hard" else min(self.n_shared, size)
+        found, halves = index.search(self._queries(clip), count)
+        return np.bincount(found.ravel(), soft_assignment(2 * halves, self.softness).ravel(), size)
+
     def transform(self, X: Iterable[Any]) -> sparse.csr_array:
-        """Count each clip's features by expression: sparse, (n_clips, n_expressions)."""
+        """Encode clips as histograms of expressions.
+
+        Parameters
+        ----------
+        X : list of Features
+            One for each clip.
+
+        Returns
+        -------
+        histograms : sparse array of shape (n_clips, n_expressions)
+        """
         index = self.index()
 
-        def histogram(clip: Features) -> tuple[Indices, Indices]:
-            check_length(clip, self.vectors_.shape[1] - (3 if self.position_weight else 0))
-            found, _ = index.search(self._vectors(clip.descriptors, clip.relative_positions()))
-            return np.unique(found, return_counts=True)
+        def encode(clip: Features) -> tuple[Indices, NDArray[np.float64]]:
+            histogram = self._histogram(clip, index)
+            if self.mirror_weight and clip.mirror is not None:
+                histogram = histogram + self.mirror_weight * self._histogram(_flip(clip), index)
+            return np.flatnonzero(histogram), histogram[histogram != 0]
 
-        rows = map_features(histogram, X)
+        rows = map_features(encode, X)
         columns = np.concatenate([[], *(found for found, _ in rows)]).astype(np.int32)
         counts = np.concatenate([[], *(counts for _, counts in rows)])
         starts = np.cumsum([0, *(len(found) for found, _ in rows)], dtype=np.int32)
         return sparse.csr_array((counts, columns, starts), shape=(len(rows), len(self.pairs_)))
 
 
+def _flip(clip: Features) -> Features:
+    """Give the features of a clip's mirror image."""
+    positions = clip.positions * [1, 1, -1] + [0, 0, clip.shape[2] - 1]
+    return replace(
+        clip, positions=positions, descriptors=clip.descriptors.take(clip.mirror, axis=1)
+    )
+
+
 class RootFrequencies(Transformer):
     """Turns histograms into the square roots of their frequencies, which have unit length."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Do nothing: there is nothing to learn."""
+        """Do nothing: there is nothing to learn.
+
+        Parameters
+        ----------
+        X, y : object
+            Not used.
+        """
         return self
 
     def __sklearn_tags__(self) -> Any:
@@ -205,7 +372,13 @@ class RootFrequencies(Transformer):
         return tags
 
     def transform(self, X: Any) -> sparse.csr_array:
-        """Return the roots, sparse."""
+        """Return the roots, as a sparse array.
+
+        Parameters
+        ----------
+        X : array or sparse array of shape (n_clips, n_bins)
+            Histograms.
+        """
         roots = sparse.csr_array(X, dtype=np.float64, copy=True)
         totals = np.repeat(roots.sum(axis=1), np.diff(roots.indptr))
         roots.data = np.sqrt(roots.data / totals)

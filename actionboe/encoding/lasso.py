@@ -1,4 +1,4 @@
-"""The lasso for many signals over one dictionary."""
+"""The lasso for many signals over one dictionary, for MSPC-LC's baselines (4.3 and 4.5)."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ _SCRATCH = 2**20  # floats in one block of codes
 _MOST_WORKING = 1024
 _MAX_ROUNDS = 60
 _MAX_SWEEPS = 1000
-_ROUGHNESS = np.float32(0.1)
+_INNER_TOLERANCE = np.float32(0.1)
 
 
 def lasso_codes(
@@ -28,8 +28,9 @@ def lasso_codes(
 ) -> sparse.csr_array:
     """Minimise ``|s - a D|^2 / 2 + penalty |a|_1`` for each row ``s`` of `signals`.
 
-    One matrix product finds, for all signals, the atoms that break the optimality conditions. The
-    worst of those join a signal's working set, which coordinate descent solves.
+    One matrix product gives the correlations of all residuals with all atoms, which are minus the
+    gradient. The atoms that most break the optimality conditions join a signal's working set,
+    which coordinate descent solves by soft thresholding.
 
     Parameters
     ----------
@@ -62,9 +63,9 @@ def lasso_codes(
             check_cancelled()
             rows = residuals[unsolved]
             # For a few rows, BLAS is much quicker with the long side first.
-            slopes = (atoms @ rows.T).T.copy() if len(rows) < 32 else rows @ atoms.T
+            correlations = (atoms @ rows.T).T.copy() if len(rows) < 32 else rows @ atoms.T
             problem = (atoms, gram, penalties[part], np.float32(tol), codes, residuals)
-            unsolved = unsolved[: _improve(*problem, unsolved, slopes, *scratch)]
+            unsolved = unsolved[: _improve(*problem, unsolved, correlations, *scratch)]
             if len(unsolved) == 0:
                 break
         places = np.flatnonzero(codes != 0).astype(np.int32)
@@ -89,15 +90,20 @@ def _subtract(target: Floats, factor: float, row: Floats) -> None:
 
 
 @kernel(inline=True)
-def _violation(weight: float, slope: float, penalty: float) -> float:
+def _violation(weight: float, correlation: float, penalty: float) -> float:
     if weight == 0:
-        return abs(slope) - penalty
-    return abs(slope - penalty) if weight > 0 else abs(slope + penalty)
+        return abs(correlation) - penalty
+    return abs(correlation - penalty) if weight > 0 else abs(correlation + penalty)
 
 
 @kernel
 def _choose(
-    code: Floats, slopes: Floats, penalty: float, slack: float, chosen: Indices, excess: Floats
+    code: Floats,
+    correlations: Floats,
+    penalty: float,
+    tolerance: float,
+    chosen: Indices,
+    excess: Floats,
 ) -> int:
     """Fill `chosen` with the atoms in use and the worst of the rest. Gives 0 at the optimum."""
     used, is_optimal = 0, True
@@ -105,39 +111,41 @@ def _choose(
         if code[j] != 0 and used < chosen.size:
             chosen[used] = j
             used += 1
-            is_optimal &= _violation(code[j], slopes[j], penalty) <= slack
+            is_optimal &= _violation(code[j], correlations[j], penalty) <= tolerance
     count, room, bar = (
         used,
         min(2 * used + max(chosen.size // 10, 16), chosen.size),
-        penalty + slack,
+        penalty + tolerance,
     )
     for j in range(code.size if room > used else 0):
-        if abs(slopes[j]) > bar and code[j] == 0:
+        if abs(correlations[j]) > bar and code[j] == 0:
             count = min(count + 1, room)
             place = count - 1
-            while place > used and excess[place - 1] < abs(slopes[j]):
+            while place > used and excess[place - 1] < abs(correlations[j]):
                 chosen[place], excess[place] = chosen[place - 1], excess[place - 1]
                 place -= 1
-            chosen[place], excess[place] = j, abs(slopes[j])
+            chosen[place], excess[place] = j, abs(correlations[j])
             if count == room:
                 bar = excess[count - 1]
     return 0 if is_optimal and count == used else count
 
 
 @kernel
-def _descend(gram: Floats, weights: Floats, slopes: Floats, penalty: float, slack: float) -> None:
-    """Run coordinate descent until a sweep meets no violation above `slack`."""
+def _descend(
+    gram: Floats, weights: Floats, correlations: Floats, penalty: float, tolerance: float
+) -> None:
+    """Run coordinate descent until a sweep meets no violation above `tolerance`."""
     count = weights.size
     for _ in range(_MAX_SWEEPS):
         is_optimal = True
         for i in range(count):
-            violation = _violation(weights[i], slopes[i], penalty)
-            if violation > slack / 2:
-                is_optimal &= violation <= slack
+            violation = _violation(weights[i], correlations[i], penalty)
+            if violation > tolerance / 2:
+                is_optimal &= violation <= tolerance
                 square = gram[i * count + i]
-                pull = slopes[i] + square * weights[i]
-                weight = (pull - min(max(pull, -penalty), penalty)) / square
-                _subtract(slopes, weight - weights[i], gram[i * count : (i + 1) * count])
+                unshrunk = correlations[i] + square * weights[i]
+                weight = (unshrunk - min(max(unshrunk, -penalty), penalty)) / square
+                _subtract(correlations, weight - weights[i], gram[i * count : (i + 1) * count])
                 weights[i] = weight
         if is_optimal:
             return
@@ -152,7 +160,7 @@ def _improve(
     codes: Floats,
     residuals: Floats,
     unsolved: NDArray[np.intp],
-    all_slopes: Floats,
+    all_correlations: Floats,
     chosen: Indices,
     floats: Floats,
 ) -> int:
@@ -161,10 +169,14 @@ def _improve(
     for row in range(unsolved.size):
         n = unsolved[row]
         code, penalty = codes[n], penalties[n]
-        count = _choose(code, all_slopes[row], penalty, tol * penalty, chosen, floats)
-        weights, slopes, gram = floats[:count], floats[most : most + count], floats[2 * most :]
+        count = _choose(code, all_correlations[row], penalty, tol * penalty, chosen, floats)
+        weights, correlations, gram = (
+            floats[:count],
+            floats[most : most + count],
+            floats[2 * most :],
+        )
         for i in range(count):
-            weights[i], slopes[i] = code[chosen[i]], all_slopes[row, chosen[i]]
+            weights[i], correlations[i] = code[chosen[i]], all_correlations[row, chosen[i]]
             if whole_gram.size:
                 known, line = whole_gram[chosen[i]], gram[i * count :]
                 for j in range(count):
@@ -174,10 +186,12 @@ def _improve(
                 for j in range(i + 1):
                     gram[i * count + j] = gram[j * count + i] = _dot(atom, atoms[chosen[j]])
         # While atoms that are far from optimal keep joining, a rough solution will do.
-        slack = tol * penalty * np.float32(0.7)
+        tolerance = tol * penalty * np.float32(0.7)
         for i in range(count):
-            slack = max(slack, _violation(weights[i], slopes[i], penalty) * _ROUGHNESS)
-        _descend(gram, weights, slopes, penalty, slack)
+            tolerance = max(
+                tolerance, _violation(weights[i], correlations[i], penalty) * _INNER_TOLERANCE
+            )
+        _descend(gram, weights, correlations, penalty, tolerance)
         for i in range(count):
             if weights[i] != code[chosen[i]]:
                 _subtract(residuals[n], weights[i] - code[chosen[i]], atoms[chosen[i]])

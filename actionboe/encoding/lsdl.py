@@ -1,6 +1,6 @@
-"""Locality-constrained codes, and locality-sensitive dictionary learning (LSDL)."""
+"""Locality-constrained codes, and locality-sensitive dictionary learning (MSPC-LC, 2.2)."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from actionboe.core.arrays import Floats, Indices
+from actionboe.core.equations import apply_equation
 from actionboe.core.errors import check_number
 from actionboe.core.parallel import check_cancelled
-from actionboe.numerics.cholesky import divide, factorise
+from actionboe.numerics.cholesky import factorise, solve
 from actionboe.numerics.jit import kernel
 from actionboe.numerics.kmeans import k_means
 from actionboe.numerics.nearest import NearestCentres, Rounded, squared_distance
@@ -27,23 +28,30 @@ def locality_codes(
     n_neighbours: int,
     locality: float,
     ridge: float = 0.0,
+    weigh: Callable[[Floats], Floats] | None = None,
 ) -> tuple[sparse.csr_array, float]:
     """Minimise ``|f - Dc|^2 + locality |p . c|^2`` with ``sum(c) = 1``, on the nearest atoms.
 
-    ``p`` holds the distances from the point ``f`` to the atoms. `ridge` adds that share of
-    ``sum(p^2)`` to each ``locality p^2``; LLC uses it alone, and one neighbour gives VQ.
+    This is equation 9. ``p`` holds the distances from the point ``f`` to the atoms, or what
+    `weigh` makes of them. `ridge` adds that share of the summed squared distances to each
+    ``locality p^2``; LLC uses it alone, and one neighbour gives VQ (equation 6).
 
     Returns the (points, atoms) codes and the mean of the minima.
     """
     n_atoms, size = atoms.centres.shape
     k = min(int(n_neighbours), n_atoms)
     found, squares = atoms.search(points, k)
+    adaptors = squares  # p^2
+    if weigh is not None and len(squares):
+        adaptors = apply_equation("locality_weights", weigh, np.sqrt(squares), shape=squares.shape)
+        adaptors = np.minimum(np.abs(adaptors), 1e15) ** 2
     weights, system = np.empty_like(squares), np.empty((k + 1, k))
     penalties, cost, step = (float(locality), float(ridge)), 0.0, _SOLVE_WORK // (k * k * size) + 1
     for start in range(0, len(found), step):
         check_cancelled()
         part = slice(start, start + step)
-        cost += _solve(atoms.centres, found[part], squares[part], *penalties, system, weights[part])
+        nearest = (found[part], squares[part], adaptors[part])
+        cost += _solve(atoms.centres, *nearest, *penalties, system, weights[part])
     starts = np.arange(0, found.size + 1, k, dtype=np.int32)
     entries = (weights.ravel(), found.astype(np.int32).ravel(), starts)
     return sparse.csr_array(entries, (len(found), n_atoms)), cost / max(len(found), 1)
@@ -54,6 +62,7 @@ def _solve(
     atoms: Floats,
     found: Indices,
     squares: Floats,
+    adaptors: Floats,
     locality: float,
     ridge: float,
     system: NDArray[np.float64],
@@ -61,6 +70,7 @@ def _solve(
 ) -> float:
     """Solve ``(Z Z' + diagonal) c = 1`` by Cholesky, where ``Z`` is the atoms less the point.
 
+    The systems are so small that a call to LAPACK for each would cost more than the solve.
     The ones ride along as a last row of `system`, and its diagonal holds reciprocals.
     """
     k, cost = found.shape[1], 0.0
@@ -75,7 +85,7 @@ def _solve(
                 if i == k:
                     value = 1.0
                 elif i == j:
-                    value = (1 + locality) * square[i] + floor
+                    value = square[i] + locality * adaptors[n, i] + floor
                 else:  # the law of cosines gives Z Z' without forming Z
                     apart = squared_distance(atoms[near[i]], atoms[near[j]])
                     value = 0.5 * (np.float64(square[i]) + square[j] - apart)
@@ -95,18 +105,16 @@ def _solve(
 
 
 def best_atoms(points: Floats, codes: Any, atoms: Floats, locality: float) -> Floats:
-    """Minimise the objective of `locality_codes` over the atoms. Unused ones stay as they are."""
+    """Minimise the objective of `locality_codes` over the atoms (equation 11). Unused ones stay."""
     squared = codes.copy()
     squared.data **= 2
     usage = squared.sum(axis=0)
-    # A slight pull towards the old atoms holds the unused ones, and keeps the system definite.
-    pull = 1e-4 * usage + 1e-6
-    system = (codes.T @ codes).toarray().astype(float) + np.diag(locality * usage + pull)
+    # A slight ridge about the old atoms holds the unused ones, and keeps the system definite.
+    ridge = 1e-4 * usage + 1e-6
+    system = (codes.T @ codes).toarray().astype(float) + np.diag(locality * usage + ridge)
     squared.data = codes.data + np.float32(locality) * squared.data
-    targets = squared.T @ points + pull[:, None] * atoms
-    factor = factorise(system)
-    solution = divide(divide(targets.T, factor), factor, transpose=True)
-    return np.ascontiguousarray(solution.T, np.float32)
+    targets = squared.T @ points + ridge[:, None] * atoms
+    return np.ascontiguousarray(solve(targets.T, factorise(system)).T, np.float32)
 
 
 def lsdl_steps(
@@ -131,11 +139,12 @@ def learn_dictionary(
     max_iter: int = 4,
     random_state: Any = 0,
 ) -> Floats:
-    """Learn atoms by LSDL, starting from k-means.
+    """Learn atoms by LSDL (MSPC-LC, equation 11), starting from k-means.
 
     Parameters
     ----------
     points : array-like of shape (n, d)
+        The vectors that the atoms are to rebuild.
     n_atoms : int
         With no more points than this, the points themselves are the best atoms.
     n_neighbours : int, default=5
@@ -143,8 +152,9 @@ def learn_dictionary(
     locality : float, default=0.3
         The weight of ``|p . c|^2`` beside the squared error, ``p`` the distances to the atoms.
     max_iter : int, default=4
-        0 leaves the centres of k-means.
+        Steps of LSDL. 0 leaves the centres of k-means.
     random_state : int or Generator, default=0
+        Seeds k-means.
 
     Returns
     -------

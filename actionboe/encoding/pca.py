@@ -10,17 +10,15 @@ from numpy.typing import NDArray
 from scipy.linalg import lu, qr
 from sklearn.utils.validation import check_is_fitted
 
-from actionboe.core.arrays import Floats, unit_rows
-from actionboe.core.errors import check_number
+from actionboe.core.arrays import Floats, Indices, unit_rows
+from actionboe.core.errors import InputError, check_choice, check_number
 from actionboe.core.stage import Transformer
+from actionboe.encoding.deferred import map_or_defer
 from actionboe.features.features import (
     MEMORY_BUDGET,
-    AnyFeatures,
     Features,
-    StoredFeatures,
     check_features,
     check_length,
-    map_features,
     sample_features,
 )
 from actionboe.numerics.jit import kernel
@@ -91,53 +89,119 @@ def principal_axes(
     return mean, np.ascontiguousarray(axes if basis is None else basis @ axes, np.float32)
 
 
+def _paired_axes(
+    points: Floats, mirror: Indices, count: int, whitening: float, rng: np.random.Generator
+) -> tuple[Floats, Floats, Indices]:
+    """Give `principal_axes` of the points and their mirror images, and the mirror of the result.
+
+    Half the axes come from the even part of the points, which mirroring keeps, and half from the
+    odd part, which it negates. The sum and the difference of one of each then swap places.
+    """
+    size = len(mirror)
+    left, alone = (np.flatnonzero(test(np.arange(size), mirror)) for test in (np.less, np.equal))
+    right, count = mirror[left], min(count, size)
+    if not np.array_equal(mirror[mirror], np.arange(size)):
+        raise InputError(
+            "Features.mirror must swap values in pairs: twice over, it changes nothing"
+        )
+    n_pairs, half = min(count // 2, len(left)), np.float32(np.sqrt(0.5))
+    lefts, rights = half * points.take(left, axis=1), half * points.take(right, axis=1)
+    evens = np.hstack([lefts + rights, points.take(alone, axis=1)])
+    even, odd = np.zeros((size, count - n_pairs), np.float32), np.zeros((size, n_pairs), np.float32)
+    axes = principal_axes(evens, count - n_pairs, whitening, rng)[1]
+    even[left] = even[right] = half * axes[: len(left)]
+    even[alone] = axes[len(left) :]
+    if n_pairs:
+        axes = principal_axes(lefts - rights, n_pairs, whitening, rng)[1]
+        odd[left], odd[right] = half * axes, -half * axes
+    paired, mean = even[:, :n_pairs], points.mean(axis=0, dtype=np.float64).astype(np.float32)
+    projection = np.hstack([half * (paired + odd), half * (paired - odd), even[:, n_pairs:]])
+    order = np.r_[n_pairs : 2 * n_pairs, :n_pairs, 2 * n_pairs : count]
+    return (mean + mean[mirror]) / 2, projection, order
+
+
 class RootPCA(Transformer):
     """Takes the square root of descriptors, projects them by PCA and scales them to unit length.
 
     Parameters
     ----------
-    n_components : int, default=256
+    n_components : int
+        The length of the shortened descriptors.
     whitening : float, default=0.5
         0 keeps each axis's variance, and 1 makes them all equal.
     max_samples : int, default=8000
         Descriptors to fit on, drawn evenly from the clips.
-    random_state : int or None, default=0
+    keep_mirror : bool
+        Choose axes that come in mirror-image pairs, so that the shortened descriptors can be
+        mirrored if the long ones can.
+    random_state : int or None
+        Seeds the draw and the solver.
+
+    Attributes
+    ----------
+    mean_ : ndarray of shape (d,)
+    projection_ : ndarray of shape (d, n_components)
+    mirror_ : ndarray of shape (n_components,) or None
+        ``Features.mirror`` for the shortened descriptors.
     """
 
     n_components: int = 256
     whitening: float = 0.5
     max_samples: int = 8000
+    keep_mirror: bool = False
     random_state: int | None = 0
+
+    @classmethod
+    def _upgrade(cls, version: int, parameters: dict[str, Any], learned: dict[str, Any]) -> None:
+        if learned:
+            learned["mirror_"] = None
 
     def check(self) -> None:
         check_number("n_components", self.n_components, 1, 4096, whole=True)
         check_number("whitening", self.whitening, 0, 1)
         check_number("max_samples", self.max_samples, 2, 200_000, whole=True)
+        check_choice("keep_mirror", self.keep_mirror, (False, True))
 
     def fit(self, X: Iterable[Any], y: Any = None) -> Self:
-        """Learn the projection from a list of `Features`."""
+        """Learn the projection.
+
+        Parameters
+        ----------
+        X : list of Features
+            One for each training clip.
+        y : None
+            Not used.
+        """
         self.check()
         rng = np.random.default_rng(self.random_state)
-        sample = np.concatenate(
-            [part.descriptors for part in sample_features(X, self.max_samples, rng)]
-        )
-        self.mean_, self.projection_ = principal_axes(
-            signed_root(sample), self.n_components, self.whitening, rng
-        )
+        parts = sample_features(X, self.max_samples, rng)
+        roots = signed_root(np.concatenate([part.descriptors for part in parts]))
+        settings = (self.n_components, self.whitening, rng)
+        self.mirror_ = None
+        if self.keep_mirror and parts[0].mirror is not None:
+            self.mean_, self.projection_, self.mirror_ = _paired_axes(
+                roots, parts[0].mirror, *settings
+            )
+        else:
+            self.mean_, self.projection_ = principal_axes(roots, *settings)
         return self
 
     def transform(self, X: Iterable[Any]) -> list[Any]:
-        """Return each clip's `Features` with shortened descriptors; of very many, stand-ins."""
+        """Return each clip's `Features` with shortened descriptors; of very many, stand-ins.
+
+        Parameters
+        ----------
+        X : list of Features
+            One for each clip.
+        """
         check_is_fitted(self)
-        clips, projection = check_features(X), self.projection_
-        shorten = partial(_shorten, projection, self.mean_ @ projection)
-        if sum(map(len, clips)) * projection[0].nbytes <= MEMORY_BUDGET:
-            return map_features(shorten, clips)
-        return [StoredFeatures(partial(shorten, clip), len(clip)) for clip in clips]
+        clips, projection, mirror = check_features(X), self.projection_, self.mirror_
+        shorten = partial(_shorten, projection, self.mean_ @ projection, mirror)
+        fits = sum(map(len, clips)) * projection[0].nbytes <= MEMORY_BUDGET
+        return map_or_defer(shorten, clips, fits=fits)
 
 
-def _shorten(projection: Floats, offset: Floats, stored: AnyFeatures) -> Features:
-    clip = stored.load()
+def _shorten(projection: Floats, offset: Floats, mirror: Any, clip: Features) -> Features:
     check_length(clip, len(projection))
     descriptors = unit_rows(signed_root(clip.descriptors) @ projection - offset)
-    return replace(clip, descriptors=descriptors, channels=None, mirror=None)
+    return replace(clip, descriptors=descriptors, channels=None, mirror=mirror)

@@ -1,6 +1,6 @@
-"""Coding each point's descriptor and place on the body together, at several position scales."""
+"""Coding each point's descriptor and place together, at several scales (MSPC-LC, section 2)."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -10,10 +10,12 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from actionboe.core.arrays import Floats, unit_rows
+from actionboe.core.equations import check_equation
 from actionboe.core.errors import InputError, check_choice, check_number, check_numbers
 from actionboe.core.labels import check_labels
 from actionboe.core.parallel import map_threads
 from actionboe.core.stage import Transformer
+from actionboe.encoding.deferred import map_or_defer
 from actionboe.encoding.lasso import lasso_codes
 from actionboe.encoding.lsdl import (
     LLC_RIDGE,
@@ -32,6 +34,7 @@ from actionboe.features.features import (
     sample_features,
 )
 from actionboe.features.points.body import body_positions, headings
+from actionboe.features.points.sift import LENGTH as SIFT_LENGTH
 from actionboe.numerics.nearest import NearestCentres
 
 CODINGS = ("locality", "llc", "sparse", "vq")
@@ -39,29 +42,6 @@ MEMORY_BUDGET = 2**28
 """Bytes of results that one stage keeps. Past that, a clip's are computed when they are used."""
 _CHUNK = 2**13  # points that are coded at once
 _FARTHEST = 2.0  # body heights; beyond that a point is just "elsewhere"
-
-
-@dataclass(eq=False)
-class Deferred:
-    """Stands in for a clip's result, which `load` computes."""
-
-    load: Callable[[], Any]
-
-
-def loaded(item: Any) -> Any:
-    """Return a clip's item itself, if it is a stand-in."""
-    return item.load() if isinstance(item, Deferred | StoredFeatures) else item
-
-
-def map_or_defer(function: Callable[[Any], Any], items: Sequence[Any], nbytes: float) -> list[Any]:
-    """Apply `function` to each clip's item: now, if `nbytes` of results fit the budget."""
-
-    def apply(item: Any) -> Any:
-        return function(loaded(item))
-
-    if nbytes <= MEMORY_BUDGET:
-        return map_threads(apply, items)
-    return [Deferred(partial(apply, item)) for item in items]
 
 
 @dataclass(eq=False)
@@ -83,6 +63,9 @@ class Codes:
     times: Floats
     body: Floats
     n_frames: int
+
+    def __len__(self) -> int:
+        return len(self.times)
 
 
 class PositionCoder(Transformer):
@@ -109,6 +92,9 @@ class PositionCoder(Transformer):
         The nearest atoms that may take part in a locality or LLC code.
     locality : float, default=0.3
         The weight of ``|p . c|^2`` in locality coding, ``p`` the distances to the atoms.
+    locality_weights : callable or None
+        ``f(distances)`` gives ``p`` in their place, of the same shape: (n_points, n_neighbours),
+        nearest atom first. Codes use it; the codebooks are learned as the paper's are.
     l1_penalty : float, default=0.15
         The weight of ``|c|_1`` in sparse coding.
     dictionary_steps : int, default=4
@@ -117,13 +103,15 @@ class PositionCoder(Transformer):
         The length of descriptors after `RootPCA`. None only scales them to unit length.
     max_points : int, default=20000
         The most training points for the codebooks, drawn evenly from the clips.
-    random_state : int or None, default=0
+    random_state : int or None
+        Seeds that draw, the PCA and k-means.
 
     Attributes
     ----------
     codebooks_ : list of ndarray
         The atoms of each position scale.
     faces_right_ : bool
+        Whether actors who travel left are mirrored.
     """
 
     coding: str = "locality"
@@ -133,11 +121,17 @@ class PositionCoder(Transformer):
     n_atoms: int = 500
     n_neighbours: int = 5
     locality: float = 0.3
+    locality_weights: Any = None
     l1_penalty: float = 0.15
     dictionary_steps: int = 4
     n_components: int | None = 48
     max_points: int = 20_000
     random_state: int | None = 0
+
+    @classmethod
+    def _upgrade(cls, version: int, parameters: dict[str, Any], learned: dict[str, Any]) -> None:
+        if learned.get("n_features_") == SIFT_LENGTH:  # format 1 could not mirror 3D SIFT
+            parameters["face_right"] = learned["faces_right_"] = False
 
     @property
     def uses_labels(self) -> bool:
@@ -151,6 +145,9 @@ class PositionCoder(Transformer):
         check_number("n_atoms", self.n_atoms, 1, MAX_ATOMS, whole=True)
         check_number("n_neighbours", self.n_neighbours, 1, 512, whole=True)
         check_number("locality", self.locality, 1e-4, 1e4)
+        check_equation("locality_weights", self.locality_weights, [None])
+        if self.locality_weights is not None and self.coding != "locality":
+            raise InputError(f'locality_weights needs coding="locality"; got {self.coding!r}')
         check_number("l1_penalty", self.l1_penalty, 1e-3, 0.9)
         check_number("dictionary_steps", self.dictionary_steps, 0, 1000, whole=True)
         check_number("max_points", self.max_points, 2, 500_000, whole=True)
@@ -158,7 +155,15 @@ class PositionCoder(Transformer):
             RootPCA(n_components=self.n_components).check()
 
     def fit(self, X: Iterable[Any], y: Any = None) -> Self:
-        """Learn the codebooks from a list of `Features`."""
+        """Learn a codebook for each position scale (section 2.3).
+
+        Parameters
+        ----------
+        X : list of Features
+            One for each clip.
+        y : array-like of shape (n_clips,)
+            Their labels, which only ``face_right="auto"`` looks at.
+        """
         self.check()
         rng, clips = np.random.default_rng(self.random_state), check_features(X)
         is_vetoed = self.uses_labels and y is not None and _way_matters(clips, y)
@@ -221,10 +226,18 @@ class PositionCoder(Transformer):
         if self.coding == "llc":
             return locality_codes(points, atoms, self.n_neighbours, 0, LLC_RIDGE)[0]
         n_neighbours = 1 if self.coding == "vq" else self.n_neighbours
-        return locality_codes(points, atoms, n_neighbours, self.locality)[0]
+        return locality_codes(points, atoms, n_neighbours, self.locality, 0, self.locality_weights)[
+            0
+        ]
 
-    def transform(self, X: Iterable[Any]) -> list[Codes | Deferred]:
-        """Code each clip's points."""
+    def transform(self, X: Iterable[Any]) -> list[Any]:
+        """Code each clip's points at every scale, as `Codes`; of very many clips, stand-ins.
+
+        Parameters
+        ----------
+        X : list of Features
+            One for each clip.
+        """
         check_is_fitted(self)
         clips = check_features(X)
         scales = [*zip(self._position_weights(), map(NearestCentres, self.codebooks_), strict=True)]
@@ -244,7 +257,8 @@ class PositionCoder(Transformer):
             return Codes(weights, clip.positions[order, 0], body, clip.shape[0])
 
         entries = {"vq": 1, "sparse": 16}.get(self.coding, self.n_neighbours) * len(scales)
-        return map_or_defer(code_clip, clips, sum(map(len, clips)) * (8 * entries + 16))
+        fits = sum(map(len, clips)) * (8 * entries + 16) <= MEMORY_BUDGET
+        return map_or_defer(code_clip, clips, fits=fits)
 
 
 def _way_matters(clips: list[Any], y: Any) -> bool:
@@ -258,6 +272,7 @@ def _way_matters(clips: list[Any], y: Any) -> bool:
 
 
 def _mix(points: Floats, position_weight: float) -> Floats:
+    """Make the mixed feature of equation 1, from descriptors with (y, x) appended."""
     mixed = points.copy()
     mixed[:, -2:] *= position_weight
     return mixed

@@ -1,29 +1,37 @@
 """D-STBoE, the dynamic spatio-temporal bag of expressions."""
 
+from typing import Any
+
 from actionboe.classifiers.ecoc import ECOCSVM
 from actionboe.core.chains import Chain
+from actionboe.core.docstrings import borrows
 from actionboe.encoding.codebook import Codebook
 from actionboe.encoding.expressions import Expressions, RootFrequencies
 from actionboe.encoding.pca import RootPCA
 from actionboe.methods.method import Method
 
 
+@borrows(Codebook, Expressions, ECOCSVM)
 class DSTBoE(Method):
     """Harris3D points, 3D SIFT, class-specific words, expressions and an SVM.
+
+    The stages follow the paper's Algorithm 1.
 
     Parameters
     ----------
     n_components : int or None, default=256
         The length of descriptors after `RootPCA`. None keeps the paper's raw descriptors.
-    n_words, class_specific, max_points
-        As in `Codebook`; 300 words for each class by default.
-    neighbours, cube_size, unit, anchor, position_weight
-        As in `Expressions`; cubes of side 5 by default. ``neighbours=0`` is the plain bag of
-        words, and any other number is BoE.
-    kernel, coding, C, gamma
-        As in `ECOCSVM`; Gaussian and one-vs-all by default.
-    extractor, height, fps, calibrate, skip_unreadable, random_state, cache, n_jobs
-        As in `Method`.
+    random_state : int or None
+        Seeds every stage.
+
+    Examples
+    --------
+    >>> def ball(words, points):
+    ...     return np.linalg.norm(words[:, None] - points, axis=2) < 10
+    >>> data = ab.demo_dataset()
+    >>> model = ab.DSTBoE(n_words=20, neighbours=ball, calibrate=False).fit(data)
+    >>> model.stages_["expressions"].anchors_.shape[1]
+    3
 
     References
     ----------
@@ -35,20 +43,24 @@ class DSTBoE(Method):
     n_words: int = Codebook.n_words
     class_specific: bool = Codebook.class_specific
     max_points: int = Codebook.max_points
-    neighbours: str | int = Expressions.neighbours
+    neighbours: Any = Expressions.neighbours
     cube_size: float = Expressions.cube_size
     unit: str = Expressions.unit
     anchor: str = Expressions.anchor
     position_weight: float = Expressions.position_weight
+    assignment: Any = Expressions.assignment
+    n_shared: int = Expressions.n_shared
+    softness: float = Expressions.softness
+    mirror_weight: float = Expressions.mirror_weight
     kernel: str = ECOCSVM.kernel
     coding: str = ECOCSVM.coding
     C: float = ECOCSVM.C
     gamma: float | None = ECOCSVM.gamma
 
     def learned_stages(self) -> Chain:
-        reduction = [] if self.n_components is None else [("reduction", self.build(RootPCA))]
+        reduction = self.build(RootPCA, keep_mirror=bool(self.mirror_weight))
         return [
-            *reduction,
+            *([] if self.n_components is None else [("reduction", reduction)]),
             ("words", self.build(Codebook)),
             ("expressions", self.build(Expressions)),
             ("frequencies", RootFrequencies()),

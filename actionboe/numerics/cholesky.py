@@ -36,8 +36,22 @@ def factorise(system: NDArray[Any]) -> NDArray[Any]:
 
 
 def divide(rows: NDArray[Any], factor: NDArray[Any], *, transpose: bool = False) -> NDArray[Any]:
-    """Solve ``L x = row`` for each row, or ``L.T x = row``. The two in turn solve the system."""
+    """Solve ``L x = row`` for each row, or ``L.T x = row``."""
     out, size = np.array(rows, factor.dtype, order="C").reshape(len(rows), len(factor)), len(factor)
     modes, one = (b"L", b"U", b"N" if transpose else b"T", b"N"), np.ones(1, factor.dtype)
     _call("blas", "trsm", factor.dtype, *modes, size, len(out), one, factor, size, out, size)
     return out
+
+
+def solve(rows: NDArray[Any], factor: NDArray[Any]) -> NDArray[Any]:
+    """Solve ``L L' x = row`` for each row."""
+    return divide(divide(rows, factor), factor, transpose=True)
+
+
+def invert(factor: NDArray[Any]) -> NDArray[Any]:
+    """Return the inverse of L, in the memory of `factor`, with zeros above the diagonal."""
+    size, status = len(factor), np.zeros(1, np.intc)
+    _call("lapack", "trtri", factor.dtype, b"U", b"N", size, factor, size, status)
+    for i, row in enumerate(factor):
+        row[i + 1 :] = 0
+    return factor

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from actionboe.core.arrays import Floats, Indices
 from actionboe.numerics.jit import kernel
-from actionboe.numerics.simd import LANES, aligned_zeros, load, padded, splat, store
+from actionboe.numerics.simd import LANES, aligned_zeros, load, padded, ramp, splat, store, where
 
 _RUN = 4 * LANES  # four independent sums hide the latency of a multiply-add
 
@@ -57,6 +57,22 @@ def weighted_sum(
         for k in range(taps.size):
             rest += taps[k] * load(source, start + offsets[k] + i, LANES)
         store(out, at + i, rest)
+
+
+@kernel(inline=True)
+def central_differences(
+    data: Any, at: int, y: int, x: int, height: int, width: int, stride: int
+) -> tuple[Any, Any]:
+    """Give the next pixel less the one before, along y and along x, for a vector of pixels.
+
+    The vector starts at (y, x) of a picture, which is `at` in `data`, and rows are `stride` apart.
+    One value past each end of the row is read, and not used.
+    """
+    below, above = at + stride * (y < height - 1), at - stride * (y > 0)
+    columns, centre = ramp(LANES) + x, load(data, at, LANES)
+    right = where(columns < width - 1, load(data, at + 1, LANES), centre)
+    left = where(columns > 0, load(data, at - 1, LANES), centre)
+    return load(data, below, LANES) - load(data, above, LANES), right - left
 
 
 @kernel(inline=True)
@@ -127,6 +143,12 @@ class Ring:
     def slot(self) -> Floats:
         """Where the next frame goes."""
         return self._slots[self._count % self._length]
+
+    def feed(self, frames: NDArray[Any]) -> Iterator[None]:
+        """Be the producer: copy each of `frames` into `slot` in turn."""
+        for frame in frames:
+            self.slot[..., : frame.shape[-1]] = frame
+            yield None
 
     def windows(self, steps: Iterable[Any]) -> Iterator[Indices]:
         """For each frame t, yield where frames t - radius to t + radius start in `data`."""

@@ -11,7 +11,8 @@ import pandas as pd
 from actionboe.core.drawing import COLOURS, axes_or_new, panels, plain
 from actionboe.core.errors import InputError
 from actionboe.core.parallel import workers
-from actionboe.encoding.position_coding import PositionCoder, loaded
+from actionboe.encoding.deferred import loaded
+from actionboe.encoding.position_coding import PositionCoder
 from actionboe.experiments.plots import plot_bars
 from actionboe.features.points.body import body_positions
 from actionboe.methods.mspc import MSPCLGSR

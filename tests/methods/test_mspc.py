@@ -72,7 +72,7 @@ def test_results_do_not_depend_on_threads_or_on_what_is_held_in_memory(monkeypat
     monkeypatch.setattr(coding, "MEMORY_BUDGET", 0)
     stored = [StoredFeatures(clip.load, len(clip)) for clip in clips]
     lazy = clone(model).set_params(n_jobs=3).fit(stored, labels)
-    assert isinstance(lazy.stages_["codes"].transform(stored)[0], coding.Deferred)
+    assert isinstance(lazy.stages_["codes"].transform(stored)[0], StoredFeatures)
     np.testing.assert_array_equal(lazy.predict_proba(stored), expected)
 
 

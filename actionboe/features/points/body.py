@@ -1,5 +1,6 @@
 """Placing points on the actor's body: by given boxes, by background subtraction or by centring.
 
+These are the three ways of MSPC-LC's section 4.1, which give the positions of its section 2.1.
 A *box* is x, y, width and height in pixels, and a *track* has one for each frame, NaN where the
 actor was not found. Nothing here sees a label.
 """
@@ -36,7 +37,9 @@ def subtract_background(frames: ArrayLike, fps: float = DEFAULT_FPS) -> Track:
     Parameters
     ----------
     frames : array-like of shape (t, y, x)
+        Grey pictures.
     fps : float, default=25
+        Their rate, in frames a second.
 
     Returns
     -------
@@ -116,7 +119,7 @@ def near_boxes(points: NDArray[Any], track: Any) -> NDArray[np.bool_]:
 
 
 def place_in_boxes(points: NDArray[Any], track: Any) -> Floats:
-    """Give (t, y, x) points as (y, x) from the top centre of their box, in box heights."""
+    """Give (t, y, x) points as (y, x) from the top centre of their box, in box heights (2.1)."""
     x, y, width, height = _boxes_at(points[:, 0], track)
     offsets = np.column_stack([points[:, 1] - y, points[:, 2] - x - width / 2])
     return (offsets / np.maximum(height, 1)[:, None]).astype(np.float32)

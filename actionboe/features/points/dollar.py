@@ -1,4 +1,4 @@
-"""Dollár's detector of periodic motion."""
+"""Dollár's detector of periodic motion (MSPC-LC, section 4.1)."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from actionboe.core.arrays import Floats, Indices
+from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError, check_numbers
-from actionboe.features.points.stages import Detector
+from actionboe.features.points.stages import FrameDetector
 from actionboe.numerics.filters import Ring, SpatialFilter, gaussian_taps, grey_planes
 from actionboe.numerics.jit import kernel
 from actionboe.numerics.simd import LANES, load, maximum, splat, store
 
 
-class Dollar(Detector):
+class Dollar(FrameDetector):
     """Finds changing patches: peaks of ``(I*g*h_even)^2 + (I*g*h_odd)^2``.
 
     ``g`` is a Gaussian in space and ``h`` a pair of Gabor filters in time, with grey in 0 to 1.
@@ -66,14 +67,14 @@ class Dollar(Detector):
             yield _quadrature_energy(blurred.data, window, halves, radii, out.slot)
 
 
+@borrows(Dollar)
 def dollar(frames: ArrayLike, **parameters: Any) -> Indices:
     """Find the places in a clip where the picture changes most.
 
     Parameters
     ----------
     frames : array-like of shape (t, y, x)
-    **parameters
-        Those of `Dollar`; the four scales of MSPC-LC by default.
+        Grey pictures.
 
     Returns
     -------

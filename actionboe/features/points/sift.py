@@ -1,4 +1,4 @@
-"""Scovanner's 3D SIFT descriptor."""
+"""Scovanner's 3D SIFT descriptor (D-STBoE, section 3.2)."""
 
 from typing import Any
 
@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from actionboe.core.arrays import Floats, Indices
+from actionboe.core.docstrings import borrows
 from actionboe.core.errors import check_choice, check_number
 from actionboe.features.points.stages import Descriptor
+from actionboe.numerics.filters import central_differences
 from actionboe.numerics.jit import kernel
 from actionboe.numerics.simd import (
     LANES,
@@ -68,6 +70,13 @@ class SIFT3D(Descriptor):
             return int(2 * np.linalg.norm([self.cell_frames, self.cell_size, self.cell_size])) + 2
         return 2 * self.cell_frames + 1
 
+    def mirror(self) -> Indices | None:
+        if self.align:
+            return None
+        order = np.arange(LENGTH).reshape(CELLS, CELLS, CELLS, ELEVATIONS, AZIMUTHS)
+        # The columns of cells swap sides, and an azimuth a becomes 180 degrees less a.
+        return order[:, :, ::-1][..., (3 - np.arange(AZIMUTHS)) % AZIMUTHS].ravel()
+
     def _describe(self, frames: NDArray[np.uint8], points: Indices) -> Floats:
         _, height, width = frames.shape
         size, span = int(self.cell_size), int(self.cell_frames)
@@ -87,16 +96,16 @@ class SIFT3D(Descriptor):
         return out
 
 
+@borrows(SIFT3D)
 def sift3d(frames: ArrayLike, points: ArrayLike, **parameters: Any) -> Floats:
     """Describe points with 3D SIFT.
 
     Parameters
     ----------
     frames : array-like of shape (t, y, x)
+        Grey pictures.
     points : array-like of shape (n, 3)
         (t, y, x).
-    **parameters
-        Those of `SIFT3D`.
 
     Returns
     -------
@@ -117,6 +126,7 @@ def _rotations(bins: Indices) -> Floats:
 
 @kernel(inline=True)
 def _bin_and_magnitude(dt: Any, dy: Any, dx: Any) -> tuple[Any, Any]:
+    """Bin the azimuth and the elevation (equations 4 and 5), and take the magnitude (3)."""
     # Whole-numbered gradients often lie on a border; these nudges send them to the upper bin.
     y, x, t = dy + 1e-4 * dx, dx - 1e-4 * dy, dt + 1e-3
     flat, lower, falling = dy * dy + dx * dx, y < 0, t < 0
@@ -137,16 +147,12 @@ def _bin_row(
     n_frames, height, width = shape
     row = LANES + (t * height + y) * width
     before, after = row - (t > 0) * height * width, row + (t < n_frames - 1) * height * width
-    above, below = row - (y > 0) * width, row + (y < height - 1) * width
     for x in range(columns[0], columns[1], LANES):
-        left, right = load(voxels, row + x - 1, LANES), load(voxels, row + x + 1, LANES)
         dt = load(voxels, after + x, LANES) - load(voxels, before + x, LANES)
-        dy = load(voxels, below + x, LANES) - load(voxels, above + x, LANES)
-        across, centre = ramp(LANES) + x, load(voxels, row + x, LANES)
-        dx = where(across < width - 1, right, centre) - where(across > 0, left, centre)
+        dy, dx = central_differences(voxels, row + x, y, x, height, width, width)
         which, magnitude = _bin_and_magnitude(dt, dy, dx)
         value = floor(magnitude * _STEPS + 0.5) * BINS + which
-        store(packed, start + x, where(across < width, value, 0))
+        store(packed, start + x, where(ramp(LANES) + x < width, value, 0))
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Spatio-temporal oriented energy (STOE), and the descriptor made from it."""
+"""Spatio-temporal oriented energy (STOE), and the descriptor made from it (MSPC-LC, 2.4)."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import xlogy
 
 from actionboe.core.arrays import Floats, Indices
+from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError, check_choice, check_number, check_numbers
 from actionboe.features.points.stages import Descriptor
 from actionboe.numerics.filters import Ring, SpatialFilter, filter_time, planes
@@ -16,7 +17,7 @@ from actionboe.numerics.jit import kernel
 from actionboe.numerics.simd import LANES, load, padded, ramp, splat, store, total, where
 from actionboe.video.clips import as_frames
 
-STATISTICS = ("mean", "entropy", "both")
+STATISTICS = ("mean", "entropy", "both", "paper")
 _MOST_BINS = 64
 
 # Derpanis and Gryn's separable G2 and H2 along an axis, and the Gaussian across it.
@@ -35,8 +36,10 @@ class STOE(Descriptor):
 
     Parameters
     ----------
-    statistic : {"mean", "entropy", "both"}, default="both"
-        A cell's mean energy; the entropies of its histograms over ``ln k``; or one, then the other.
+    statistic : {"mean", "entropy", "both", "paper"}
+        A cell's mean energy; the entropies, over ``ln k``, of histograms that count its voxels by
+        energy; or one, then the other. The paper's histograms sum the energies in each bin, and
+        it divides their entropies by ``ln(k) / k``.
     bins : int or sequence of int, default=(4, 8, 16)
         The number of bins ``k`` in each histogram, over 0 to 1.
     cells : int, default=3
@@ -46,7 +49,7 @@ class STOE(Descriptor):
     cell_frames : int, default=2
         Its length in frames.
     noise_floor : float, default=1000
-        For grey in 0 to 255.
+        What is added to the sum of the energies, for grey in 0 to 255.
 
     References
     ----------
@@ -77,16 +80,27 @@ class STOE(Descriptor):
         return self.cells * self.cell_frames // 2 + len(_S) // 2
 
     def mirror(self) -> Indices:
-        """Return the order of values that describes the clip flipped left to right."""
-        sizes = {"mean": [3], "entropy": [3 * len(self._bins())]}
+        entropies = 3 * len(self._bins())
+        sizes = {"mean": [3], "both": [3, entropies]}
         cells, order = self.cells, np.zeros(0, np.int64)
-        for size in sizes.get(self.statistic, sizes["mean"] + sizes["entropy"]):
+        for size in sizes.get(self.statistic, [entropies]):
             places = np.arange(cells**3 * size).reshape(-1, cells, size)[:, ::-1]
             order = np.append(order, len(order) + places)
         return order
 
     def energies(self, frames: ArrayLike) -> Floats:
-        """Return the normalised energies along t, y and x, of shape (t, 3, y, x)."""
+        """Compute the normalised energies at every voxel.
+
+        Parameters
+        ----------
+        frames : array-like of shape (t, y, x)
+            Grey pictures.
+
+        Returns
+        -------
+        energies : ndarray of shape (t, 3, y, x)
+            Along t, y and x, from 0 to 1.
+        """
         self.reach()
         frames = as_frames(frames)
         count, height, width = frames.shape
@@ -106,10 +120,7 @@ class STOE(Descriptor):
         pairs = [(_G2, _GAUSSIAN), (_H2, _GAUSSIAN), (_GAUSSIAN, _G2), (_GAUSSIAN, _H2)]
         in_space = [SpatialFilter(height, width, *pair) for pair in pairs]
 
-        def take_in(frame: NDArray[np.uint8]) -> None:
-            ring.slot[:, :width] = frame
-
-        for t, window in enumerate(ring.windows(map(take_in, frames))):
+        for t, window in enumerate(ring.windows(ring.feed(frames))):
             if wanted[t]:
                 for taps, response in zip((_G2, _H2), responses, strict=False):
                     filter_time(ring.data, window, taps, plane)
@@ -131,14 +142,18 @@ class STOE(Descriptor):
         firsts = np.searchsorted(corners[:, 0], np.arange(count) - length, "right")
         lasts = np.searchsorted(corners[:, 0], np.arange(count), "right")
         shape = (len(points), cells**3 * 3)
-        sums = np.zeros((*shape, int(self.statistic != "entropy")), np.float32)
-        counts = np.zeros((*shape, math.lcm(*bins) * (self.statistic != "mean")), np.uint16)
+        sums = np.zeros((*shape, int(self.statistic in ("mean", "both"))), np.float32)
+        tally = np.float32 if self.statistic == "paper" else np.uint16
+        counts = np.zeros((*shape, math.lcm(*bins) * (self.statistic != "mean")), tally)
         for t in self._paint(frames, firsts < lasts, canvas, side // 2, left):
             near = slice(firsts[t], lasts[t])
             _add_frame(canvas, t, count, corners[near], cells, size, span, sums[near], counts[near])
         voxels = size * size * span
         parts = [sums.reshape(shape[0], shape[1] * sums.shape[2]) / np.float32(voxels)]
-        if self.statistic != "mean":
+        if self.statistic == "paper":
+            entropies = np.stack([_summed_entropy(counts, k) for k in bins], axis=2)
+            parts.append(entropies.reshape(shape[0], shape[1] * len(bins)))
+        elif self.statistic != "mean":
             shares = np.arange(voxels + 1) / voxels
             entropies = np.empty((*shape, len(bins)), np.float32)
             _entropies(counts, bins, -xlogy(shares, shares), 1 / np.log(bins), entropies)
@@ -146,21 +161,28 @@ class STOE(Descriptor):
         return np.hstack(parts)
 
 
+def _summed_entropy(fine: Floats, k: int) -> Floats:
+    """Merge fine sums of energy into `k` bins, and scale their entropy as section 2.4 does."""
+    sums = fine.reshape(*fine.shape[:2], k, fine.shape[2] // k).sum(axis=3)
+    shares = sums / np.maximum(sums.sum(axis=2, keepdims=True), 1e-30)
+    return -xlogy(shares, shares).sum(axis=2) / np.float32(np.log(k) / k)
+
+
+@borrows(STOE)
 def stoe(frames: ArrayLike, points: ArrayLike, **parameters: Any) -> Floats:
     """Describe points by their oriented energies.
 
     Parameters
     ----------
     frames : array-like of shape (t, y, x)
+        Grey pictures.
     points : array-like of shape (n, 3)
         (t, y, x).
-    **parameters
-        Those of `STOE`.
 
     Returns
     -------
     descriptors : ndarray of shape (n, d), float32
-        Values from 0 to 1, ordered by cell (t, y, x), then axis (t, y, x), then bin count.
+        Ordered by cell (t, y, x), then axis (t, y, x), then bin count.
     """
     return STOE(**parameters).describe(frames, points)
 
@@ -196,9 +218,12 @@ def _add_frame(
     size: int,
     span: int,
     sums: Floats,
-    counts: NDArray[np.uint16],
+    counts: NDArray[Any],
 ) -> None:
-    """Add frame `t` to the cells that it falls in. `sums` or `counts` may have no last axis."""
+    """Add frame `t` to the cells that it falls in. `sums` or `counts` may have no last axis.
+
+    Integer `counts` count voxels, and floats sum their energies.
+    """
     _, rows, stride = canvas.shape
     n_bins = counts.shape[2]
     for i in range(len(corners)):
@@ -220,7 +245,10 @@ def _add_frame(
                             line = canvas[axis, y, left:]
                             for x in range(size):
                                 level = min(np.uint32(line[x] * np.float32(n_bins)), n_bins - 1)
-                                counts[i, entry, np.uint32(level)] += 1
+                                if counts.itemsize == 2:
+                                    counts[i, entry, np.uint32(level)] += 1
+                                else:
+                                    counts[i, entry, np.uint32(level)] += line[x]
                         entry += 1
 
 
