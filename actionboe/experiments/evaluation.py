@@ -7,9 +7,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from actionboe.core.docstrings import borrows
 from actionboe.core.parallel import workers
-from actionboe.core.storage import StrPath, read_result, write_json
+from actionboe.core.storage import StrPath, read_result, reporting_damage, restored, write_json
 from actionboe.data.recordings import Annotations
+from actionboe.experiments.plots import evaluation_html, plot_confusion
 from actionboe.experiments.protocol import Protocol
 from actionboe.experiments.provenance import library_versions, plain_parameters
 from actionboe.experiments.runner import Experiment
@@ -34,10 +36,17 @@ class Evaluation:
         For each tested clip: ``path``, ``label``, ``predicted``, ``group`` and ``fold``.
         ``predicted`` is None for a clip that got no label, which counts as an error.
     classes : list
+        The labels, in order.
     skipped : list of str
         Unreadable clips that were left out.
-    method, parameters, seed, versions
-        What it takes to repeat the run.
+    method : str
+        The name of the estimator's class.
+    parameters : dict
+        Its parameters. A function among them is given by its name.
+    seed : int or None
+        Its ``random_state``.
+    versions : dict
+        Of this library and those under it.
     stage_times : dict
         Seconds in each stage, summed over folds.
     """
@@ -72,22 +81,45 @@ class Evaluation:
 
         return pd.DataFrame(self.predictions)
 
-    def plot(self, ax: Any = None) -> Any:
-        """Draw the confusion matrix."""
-        from actionboe.experiments.plots import plot_confusion
+    @borrows(plot_confusion)
+    def plot(self, ax: Any = None, *, title: bool = True) -> Any:
+        """Draw the confusion matrix, and return its axes."""
+        return plot_confusion(self, ax=ax, title=title)
 
-        return plot_confusion(self, ax=ax)
+    def save(self, path: StrPath, *, overwrite: bool = False) -> None:
+        """Write the result as JSON.
 
-    def save(self, path: StrPath) -> None:
-        """Write the result as JSON."""
-        write_json(path, {"kind": "evaluation", "format_version": FORMAT_VERSION, **asdict(self)})
+        Parameters
+        ----------
+        path : path-like
+            The file to write.
+        overwrite : bool, default=False
+            Replace it even if it is not a result that was written here and left unedited.
+        """
+        content = {"kind": "evaluation", "format_version": FORMAT_VERSION, **asdict(self)}
+        write_json(path, content, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        """Read what `save` wrote."""
+        """Read a saved result.
+
+        Parameters
+        ----------
+        path : path-like
+            A file that `save` or ``actionboe evaluate --json`` wrote.
+        """
         content = read_result(path, "evaluation", FORMAT_VERSION)
-        content["interval"] = tuple(content["interval"])
-        return cls(**content)
+        with reporting_damage(path, "evaluation"):
+            return restored(cls, content)._checked()
+
+    def _checked(self) -> Self:
+        """Return this result, or raise ValueError if its predictions do not fit its classes."""
+        for row in self.predictions:
+            if missing := {"path", "label", "predicted", "group", "fold"} - row.keys():
+                raise ValueError(f"a prediction has no {min(missing)}")
+        if self.confusion.sum() != len(self.predictions):
+            raise ValueError("a prediction names an unknown class")
+        return self
 
     def summary(self) -> str:
         """Give the score, its interval and the protocol in one line."""
@@ -116,8 +148,6 @@ class Evaluation:
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
-        from actionboe.experiments.plots import evaluation_html
-
         return evaluation_html(self)
 
 
@@ -138,9 +168,11 @@ def evaluate(
     Parameters
     ----------
     estimator : Method or Pipeline
+        What to test, such as ``DSTBoE()``. It is left unchanged.
     data : Dataset or path-like
-        Given `Annotations`, this is `evaluate_detection`.
+        Labelled clips. Given `Annotations`, this is `evaluate_detection`.
     test : Dataset or path-like, optional
+        Clips to test on, after training on all of `data`.
     n_folds : int, optional
         Use this many folds of whole groups in place of the data's own.
     n_jobs : int, optional
@@ -149,6 +181,13 @@ def evaluate(
     Returns
     -------
     Evaluation
+
+    Examples
+    --------
+    >>> data = ab.demo_dataset(n_people=4, actions=["bend", "jump"], seconds=1.2)
+    >>> result = ab.evaluate(ab.DSTBoE(n_words=10, n_components=8), data)
+    >>> result.protocol, len(result.predictions)
+    ('4 folds, leaving one group out', 8)
     """
     if isinstance(data, Annotations):
         from actionboe.experiments.detection_evaluation import evaluate_detection

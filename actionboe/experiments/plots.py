@@ -18,11 +18,34 @@ from actionboe.core.drawing import (
     tidy_axes,
 )
 from actionboe.core.errors import check_choice
+from actionboe.core.fonts import choose_fonts
 from actionboe.core.summaries import counted, html_table
 
 ACCURACY = "mean class accuracy (%)"
 _MARKERS = "osD^v"
+_DASHES = ("-", "--", "-.", ":")  # so that lines differ in grey print too
+_WORDS = {
+    "n_words": "words in each dictionary",
+    "cube_size": "cube side",
+    "n_components": "descriptor length after PCA",
+    "n_atoms": "atoms in each dictionary",
+    "n_gaussians": "Gaussians in each mixture",
+    "n_neighbours": "atoms in each code",
+    "n_projections": "length after random projection",
+    "position_scales": "position scale α",
+    "window_frames": "window length (frames)",
+    "height": "working height (pixels)",
+    "fps": "working rate (frames a second)",
+    "C": "SVM penalty C",
+}
+UNITS = {"percent": "% of the clip", "voxels": "pixels and frames"}
 _MOST_LINES = 24  # in a legend
+
+
+def in_words(parameter: str) -> str:
+    """Name a parameter, perhaps a nested one, as an axis or a legend should."""
+    name = parameter.rpartition("__")[2]
+    return _WORDS.get(name) or name.replace("_", " ")
 
 
 def confusion_size(n_classes: int) -> tuple[float, float]:
@@ -31,12 +54,26 @@ def confusion_size(n_classes: int) -> tuple[float, float]:
     return side + 0.4, side
 
 
-def plot_confusion(evaluation: Any, ax: Any = None) -> Any:
-    """Draw an `Evaluation`'s confusion matrix: counts, shaded by share of the true class."""
+def plot_confusion(evaluation: Any, ax: Any = None, *, title: bool = True) -> Any:
+    """Draw a confusion matrix: counts of clips, shaded by their share of the true class.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        What `evaluate` returned.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+    title : bool, default=True
+        Put the method and its score above the matrix.
+
+    Returns
+    -------
+    Axes
+    """
     ax = plot_counts(evaluation.confusion, evaluation.classes, ax)
     low, high = 100 * np.array(evaluation.interval)
     score = f"{100 * evaluation.mean_class_accuracy:.1f} % ({low:.0f} to {high:.0f})"
-    ax.set_title(plain(f"{evaluation.method}: {score}"), fontsize="medium")
+    ax.set_title(plain(f"{evaluation.method}: {score}") if title else "", fontsize="medium")
     return ax
 
 
@@ -59,16 +96,20 @@ def plot_counts(counts: NDArray[Any], classes: Sequence[Any], ax: Any = None) ->
         range(len(columns)), columns, rotation=50, ha="right", rotation_mode="anchor", size=size
     )
     ax.set_yticks(range(len(names)), names, size=size)
-    ax.set(xlabel="predicted", ylabel="true")
+    ax.set(xlabel="predicted class", ylabel="true class")
+    choose_fonts(ax)
     return ax
 
 
 def plot_lines(table: Any, x: str, by: Sequence[str] = (), ax: Any = None) -> Any:
     """Draw a table's ``mean_class_accuracy`` against column `x`, a line for each value of `by`.
 
-    Rows of one setting (its seeds) are averaged. Intervals from ``low`` to ``high`` are shaded
-    where there are few enough lines to tell them apart.
+    Rows of one setting (its seeds) are averaged. Each interval, from ``low`` to ``high``, is a bar
+    in its line's colour, and the lines are moved a little apart so that no bar hides another.
+    Named settings lie on no scale, so their marks are not joined.
     """
+    from matplotlib.transforms import ScaledTranslation
+
     ax = axes_or_new(ax)
     values = list(dict.fromkeys(table[x].tolist()))
     is_scale = all(type(value) in (int, float) for value in values)
@@ -77,19 +118,21 @@ def plot_lines(table: Any, x: str, by: Sequence[str] = (), ax: Any = None) -> An
         _line=[", ".join(map(str, row)) for row in table[list(by)].astype(object).to_numpy()],
         _place=[place[value] for value in table[x].tolist()],
     )
+    if is_scale and min(values) > 0 and max(values) >= 30 * min(values):
+        ax.set_xscale("log")
     lines, handles = table.groupby("_line", sort=False), []
     for i, (_, rows) in enumerate(lines):
         means = 100 * rows.groupby("_place")[["mean_class_accuracy", "low", "high"]].mean()
-        colour, marker = COLOURS[i % len(COLOURS)], _MARKERS[i % len(_MARKERS)]
-        handles += ax.plot(means.index, means.iloc[:, 0], color=colour, marker=marker, ms=4)
-        if len(means) == 1:
-            ax.vlines(means.index, means["low"], means["high"], color=colour, alpha=0.4)
-        elif len(lines) <= 4:
-            ax.fill_between(
-                means.index, means["low"], means["high"], color=colour, alpha=0.08, lw=0
-            )
-    if is_scale and min(values) > 0 and max(values) >= 30 * min(values):
-        ax.set_xscale("log")
+        shift = min(4, 20 / len(lines)) * (i - (len(lines) - 1) / 2)
+        look = {
+            "color": COLOURS[i % len(COLOURS)],
+            "transform": ax.transData + ScaledTranslation(shift / 72, 0, ax.figure.dpi_scale_trans),
+        }
+        marker, dashes = _MARKERS[i % len(_MARKERS)], _DASHES[i % len(_DASHES)] if is_scale else ""
+        handles += ax.plot(means.index, means.iloc[:, 0], marker=marker, ls=dashes, ms=4, **look)
+        ax.vlines(means.index, means["low"], means["high"], lw=0.8, alpha=0.6, **look)
+        ax.update_datalim([(at, y) for at, row in means.iterrows() for y in row])
+    ax.margins(x=0.08 if is_scale else 0.5 / max(len(values) - 1, 1))
     ticks = ax.xaxis.get_transform().transform(np.sort(list(place.values())))
     if not is_scale or np.all(np.diff(ticks) >= 0.07 * np.ptp(ticks)):
         names = [f"{value:g}" if is_scale else plain(value, 24) for value in values]
@@ -97,9 +140,9 @@ def plot_lines(table: Any, x: str, by: Sequence[str] = (), ax: Any = None) -> An
         ax.set_xticks(list(place.values()), names, **slant)
         ax.minorticks_off()
     ax.set_ylim(max(ax.get_ylim()[0], -1), min(ax.get_ylim()[1], 101))
-    tidy_axes(ax, x, ACCURACY)
+    tidy_axes(ax, in_words(x), ACCURACY)
     if by and len(lines) <= _MOST_LINES:
-        add_legend(ax, handles, [name for name, _ in lines], ", ".join(by))
+        add_legend(ax, handles, [name for name, _ in lines], ", ".join(map(in_words, by)))
     return ax
 
 
@@ -123,11 +166,29 @@ def plot_bars(table: Any, y: str, by: str | None = None, ax: Any = None) -> Any:
 
 
 def plot_sweep(result: Any, x: str | None = None, ax: Any = None) -> Any:
-    """Draw a sweep's accuracy against `x`, by default its first parameter; the rest make lines."""
+    """Draw a sweep's accuracy, with 95 % intervals, against one parameter. The rest make lines.
+
+    Parameters
+    ----------
+    result : SweepResult
+        What `sweep` returned, or some of its rows.
+    x : str, optional
+        The parameter along the axis; by default the grid's first.
+    ax : Axes, optional
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    Axes
+    """
     names = result.attrs["grid"]
     x = names[0] if x is None else x
     check_choice("x", x, names)
-    return plot_lines(result, x, [name for name in names if name != x], ax)
+    ax = plot_lines(result, x, [name for name in names if name != x], ax)
+    unit = x.replace("cube_size", "unit")
+    if unit != x and unit not in names and unit in result.attrs.get("parameters", ()):
+        ax.set_xlabel(f"{in_words(x)} ({UNITS[result.attrs['parameters'][unit]]})")
+    return ax
 
 
 def evaluation_html(evaluation: Any) -> str:

@@ -1,31 +1,31 @@
 """Parameter grids that redo only the stages a parameter touches."""
 
-import json
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from actionboe.core.chains import take
+from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError
 from actionboe.core.folds import Split, inner_splits
 from actionboe.core.parallel import workers
-from actionboe.core.storage import StrPath, plain_value, read_result, write_json
+from actionboe.core.storage import StrPath, read_result, reporting_damage, write_json
 from actionboe.data.tables import write_table
+from actionboe.experiments.evaluation import Evaluation, evaluate
+from actionboe.experiments.grids import configured, grid_cells
 from actionboe.experiments.metrics import mean_class_accuracy
+from actionboe.experiments.plots import plot_sweep
 from actionboe.experiments.protocol import Protocol
 from actionboe.experiments.provenance import library_versions, plain_parameters
 from actionboe.experiments.runner import Experiment, FoldResult
+from actionboe.experiments.sweep_rows import KeptPredictions, check_rows, evaluations_in
 from actionboe.features.cache import as_cache
 from actionboe.methods.method import as_method
 
-FORMAT_VERSION = 1
-MAX_CELLS = 10_000
+FORMAT_VERSION = 2
 _INNER_FOLDS = 3
 
 
@@ -35,8 +35,19 @@ class SweepResult(pd.DataFrame):
     The columns are the grid's parameters, ``seed``, ``mean_class_accuracy``, its interval ``low``
     and ``high``, and ``seconds_<stage>``: what that row's stages took, shared or not.
     ``attrs`` holds ``grid`` (the parameters' names), ``protocol``, ``method``, ``parameters``,
-    ``versions`` and ``nested``. Selections from it are plain DataFrames.
+    ``versions``, ``nested`` and every row's ``predictions``. Selections from it are plain pandas
+    objects, which `compare` and `results_table` accept.
     """
+
+    def evaluation(self, row: int) -> Evaluation:
+        """Return one row as `evaluate` would, with its predictions and confusion matrix.
+
+        Parameters
+        ----------
+        row : int
+            Its position, from 0.
+        """
+        return evaluations_in(self.iloc[row])[0]
 
     @property
     def best(self) -> dict[str, Any]:
@@ -51,10 +62,9 @@ class SweepResult(pd.DataFrame):
         """With ``nested=True``, for each seed the fair score of choosing from this grid."""
         return self.attrs["nested"]
 
+    @borrows(plot_sweep)
     def plot(self, x: str | None = None, ax: Any = None) -> Any:
-        """Draw accuracy against `x`, by default the first parameter, with a line for the rest."""
-        from actionboe.experiments.plots import plot_sweep
-
+        """Draw accuracy against one parameter, with a line for each setting of the rest."""
         return plot_sweep(self, x=x, ax=ax)
 
     def summary(self) -> str:
@@ -70,23 +80,43 @@ class SweepResult(pd.DataFrame):
         """Return the table as plain values, with None where a setting has no such stage."""
         return self.astype(object).where(self.notna(), None).to_numpy().tolist()
 
-    def save(self, path: StrPath) -> None:
-        """Write everything as JSON, or only the table if the name ends in ``.csv``."""
+    def save(self, path: StrPath, *, overwrite: bool = False) -> None:
+        """Write the result to a file.
+
+        Parameters
+        ----------
+        path : path-like
+            Everything is written as JSON, or only the table if the name ends in ``.csv`` or
+            ``.xlsx``.
+        overwrite : bool, default=False
+            Replace the file even if it is not a result that was written here and left unedited.
+        """
         rows = self.rows()
-        if str(path).lower().endswith(".csv"):
-            write_table(path, list(self.columns), rows)
+        if str(path).lower().endswith((".csv", ".xlsx")):
+            write_table(path, list(self.columns), rows, overwrite=overwrite)
         else:
             content = {"attrs": self.attrs, "columns": list(self.columns), "rows": rows}
-            write_json(path, {"kind": "sweep", "format_version": FORMAT_VERSION, **content})
+            header = {"kind": "sweep", "format_version": FORMAT_VERSION}
+            write_json(path, header | content, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        """Read the JSON that `save` wrote."""
+        """Read a saved result.
+
+        Parameters
+        ----------
+        path : path-like
+            The JSON file that `save` wrote.
+        """
         content = read_result(path, "sweep", FORMAT_VERSION)
-        return cls._of(
-            [dict(zip(content["columns"], row, strict=True)) for row in content["rows"]],
-            content["attrs"],
-        )
+        with reporting_damage(path, "sweep"):
+            rows = [dict(zip(content["columns"], row, strict=True)) for row in content["rows"]]
+            result = cls._of(rows, content["attrs"])
+            # Use every part once, so that damage shows here and not in some later call.
+            result.summary(), result[["seed", "low", "high"]].astype(float)
+            if "predictions" in result.attrs:
+                check_rows(result)
+        return result
 
     @classmethod
     def _of(cls, rows: list[dict[str, Any]], attrs: dict[str, Any]) -> Self:
@@ -95,6 +125,8 @@ class SweepResult(pd.DataFrame):
             values = [row[name] for row in rows]
             if None in values:  # pandas would turn it into NaN, and whole numbers into floats
                 result[name] = pd.Series(values, dtype=object)
+        if "predictions" in attrs:  # format 1 kept none
+            attrs["predictions"] = KeptPredictions(attrs["predictions"])
         result.attrs = attrs
         return result
 
@@ -135,33 +167,16 @@ class _Nesting:
         return winners
 
 
-def _cells(grid: Mapping[str, Any]) -> list[dict[str, Any]]:
-    for name, values in grid.items():
-        if isinstance(values, str) or not hasattr(values, "__len__") or len(values) == 0:
-            raise InputError(f"the grid's {name} must be a list of values; got {values!r}")
-    count = math.prod(map(len, grid.values()))
-    if not grid or count > MAX_CELLS:
-        raise InputError(f"a grid needs a parameter, and at most {MAX_CELLS:,} settings")
-    return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
-
-
-def _configured(estimator: Any, cell: dict[str, Any], seed: int | None) -> Any:
-    copy = clone(estimator).set_params(**clone(cell, safe=False))
-    if seed is not None:
-        seeded = (name for name in copy.get_params() if name.rpartition("__")[2] == "random_state")
-        copy.set_params(**dict.fromkeys(seeded, seed))
-    return as_method(copy)
-
-
 def _measured(score: dict[str, Any]) -> dict[str, Any]:
     low, high = score["interval"]
     return {"mean_class_accuracy": score["mean_class_accuracy"], "low": low, "high": high}
 
 
+@borrows(evaluate)
 def sweep(
     estimator: Any,
     data: Any,
-    grid: Mapping[str, Sequence[Any]],
+    grid: Mapping[str, Sequence[Any] | Mapping[str, Any]],
     *,
     seeds: Sequence[int] | None = None,
     nested: bool = False,
@@ -176,22 +191,34 @@ def sweep(
     Parameters
     ----------
     estimator : Method or Pipeline
+        What the grid's settings are applied to. It is left unchanged.
     data : Dataset or path-like
+        Labelled clips, divided as `evaluate` divides them.
     grid : dict
-        Lists of values by parameter name.
+        For each parameter, a list of values, or a dict that gives each value a name. Values may be
+        functions or whole stages. The name of a stage, such as "svm", replaces that stage.
     seeds : sequence of int, optional
         Repeat everything with each as ``random_state``, on the same folds.
     nested : bool, default=False
         Also choose the setting inside each training fold, by 3 inner folds of groups, and score
         that choice on the test fold. Unlike the best row's score, this is fair.
-    test, n_folds, n_jobs
-        As in `evaluate`.
+
+    Returns
+    -------
+    SweepResult
+
+    Examples
+    --------
+    >>> data = ab.demo_dataset(n_people=4, actions=["bend", "jump"], seconds=1.2)
+    >>> grid = {"neighbours": {"words alone": 0, "cubes": "cube"}, "n_words": [5, 10]}
+    >>> ab.sweep(ab.DSTBoE(n_components=8), data, grid)["neighbours"].tolist()
+    ['words alone', 'words alone', 'cubes', 'cubes']
     """
-    base, cells = as_method(estimator), _cells(grid)
+    base, cells = as_method(estimator), grid_cells(grid)
     if seeds is not None and (np.ndim(seeds) != 1 or len(seeds) == 0 or "random_state" in grid):
         raise InputError(f"seeds must be a list of numbers, and not also in the grid; got {seeds}")
     runs = [(cell, seed) for seed in ([None] if seeds is None else seeds) for cell in cells]
-    methods = [_configured(estimator, cell, seed) for cell, seed in runs]
+    methods = [configured(estimator, cell.values, seed) for cell, seed in runs]
     protocol = Protocol.of(data, test, n_folds, base.random_state)
     nesting = _Nesting.of(protocol, base.random_state) if nested else _Nesting([])
     journal = as_cache(base.make_extractor().cache)
@@ -202,19 +229,13 @@ def sweep(
         )
     experiment.forget()
 
-    rows, estimates = [], []
+    rows, estimates, kept = [], [], KeptPredictions()
     for (cell, seed), method, folds in zip(runs, methods, results, strict=True):
         score = protocol.score(experiment, folds[: len(protocol.splits)], base.random_state)
         times = {f"seconds_{name}": seconds for name, seconds in score["stage_times"].items()}
-        setting = {name: _plain(value) for name, value in cell.items()}
-        rows.append(
-            {
-                **setting,
-                "seed": method.random_state if seed is None else seed,
-                **_measured(score),
-                **times,
-            }
-        )
+        seed = method.random_state if seed is None else seed
+        rows.append({**cell.names, "seed": seed, **_measured(score), **times})
+        kept.add(rows[-1], score, plain_parameters(method))
     for first in range(0, len(runs) if nested else 0, len(cells)):
         winners = [first + i for i in nesting.winners(experiment, results[first:][: len(cells)])]
         score = protocol.score(
@@ -229,11 +250,6 @@ def sweep(
         "parameters": plain_parameters(estimator),
         "versions": library_versions(),
         "nested": estimates or None,
+        "predictions": kept,
     }
     return SweepResult._of(rows, attrs)
-
-
-def _plain(value: Any) -> Any:
-    """A value that fits in one cell of a table."""
-    value = json.loads(json.dumps(value, default=plain_value))
-    return str(value) if isinstance(value, list | dict) else value

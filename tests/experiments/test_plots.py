@@ -12,6 +12,7 @@ from PIL import Image, ImageSequence
 
 import actionboe as ab
 from actionboe.core.drawing import blank_figure, save_figure
+from actionboe.core.fonts import picture_font
 from actionboe.experiments.plots import confusion_size, plot_confusion, plot_sweep
 from actionboe.features.plots import plot_points
 from actionboe.video import animation as display
@@ -124,3 +125,47 @@ assert "matplotlib.pyplot" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
     assert [file.read_bytes()[:4] for file in tmp_path.iterdir()] == [b"%PDF"]
+
+
+def test_each_interval_is_a_bar_of_its_own_inside_the_axes(ax):
+    plot_sweep(sweep_of(k=[1, 2] * 3, kind=list("aabbcc"), mean_class_accuracy=0.5), ax=ax)
+    places = [
+        bars.get_transform().transform(bar)[0, 0]
+        for bars in ax.collections
+        for bar in bars.get_segments()
+    ]
+    assert len(places) == 6 and np.diff(np.sort(places)).min() > 3
+    assert ax.get_ylim()[0] < 10 and ax.get_ylim()[1] > 90
+    assert ax.get_xlim()[0] < 1 and 2 < ax.get_xlim()[1] < 3
+
+
+def test_saved_figures_are_fit_for_print(tmp_path, ax):
+    plot_sweep(sweep_of(n_words=[1, 2] * 2, kind=list("aabb"), mean_class_accuracy=0.5), ax=ax)
+    save_figure(ax, tmp_path / "a.png", width="column")
+    save_figure(ax, tmp_path / "a.pdf")
+    with Image.open(tmp_path / "a.png") as picture:
+        assert picture.width == 1020 and picture.info["dpi"] == pytest.approx((300, 300), 0.01)
+    assert b"Type3" not in (tmp_path / "a.pdf").read_bytes()
+    assert ax.get_xlabel() == "words in each dictionary" and ax.xaxis.label.get_fontsize() == 8
+    assert ax.get_position().width > 0.75, "the legend has made way"
+
+
+def test_a_figure_replaces_ours_and_never_the_users(tmp_path, ax):
+    for _ in range(2):
+        save_figure(ax, tmp_path / "a.png", 20)
+    (tmp_path / "a.png").write_bytes(b"mine")
+    with pytest.raises(ab.InputError, match="not overwritten"):
+        save_figure(ax, tmp_path / "a.png", 20)
+    save_figure(ax, tmp_path / "a.png", 20, overwrite=True)
+    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_chinese_labels_get_a_font_that_has_them(tmp_path, ax):
+    if picture_font("跑步", 12).getname()[0] == "DejaVu Sans":
+        pytest.skip("needs a font with Chinese characters")
+    plot_confusion(evaluation_of(["跑步", "wave"], [("跑步", "wave"), ("wave", "wave")]), ax)
+    ax.figure.draw_without_rendering()
+    save_figure(ax, tmp_path / "a.pdf")
+    shapes = {bytes(picture_font("跑步 wave", 12).getmask(character)) for character in "跑步"}
+    assert len(shapes) == 2 and picture_font("wave é", 12).getname()[0] == "DejaVu Sans"

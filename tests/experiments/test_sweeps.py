@@ -1,33 +1,43 @@
 import functools
+import re
 from collections import Counter
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
+from numba import njit
 from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut, cross_val_predict
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.svm import LinearSVC
 
 import actionboe as ab
-from footage import toy_features
+from actionboe.experiments.comparison import compare
+from actionboe.experiments.grids import variants
+from footage import toy_features, watching
 
 DATA = toy_features(n_groups=4, signal=0.05)
 GRID = {"n_words": [4, 8], "cube_size": [5, 20, 40], "kernel": ["gaussian", "linear"]}
 
 
-@pytest.fixture
-def fits(monkeypatch):
-    """Count the fits of each stage; `fits["allowed"]` SVMs, if set, pass before an interrupt."""
+@contextmanager
+def counting(allowed=None):
+    """Count the fits of each stage; `allowed` SVMs, if given, pass before an interrupt."""
     counts = Counter()
-    for kind in (ab.RootPCA, ab.Codebook, ab.Expressions, ab.ECOCSVM):
 
-        @functools.wraps(kind.fit)
-        def counted(self, X, y=None, fit=kind.fit):
-            if counts["ECOCSVM"] == counts.get("allowed"):
-                raise KeyboardInterrupt
-            counts[type(self).__name__] += 1
-            return fit(self, X, y)
+    def count(arguments):
+        if counts["ECOCSVM"] == allowed:
+            raise KeyboardInterrupt
+        counts[type(arguments["self"]).__name__] += 1
 
-        monkeypatch.setattr(kind, "fit", counted)
-    return counts
+    with watching([k.fit for k in (ab.RootPCA, ab.Codebook, ab.Expressions, ab.ECOCSVM)], count):
+        yield counts
+
+
+@pytest.fixture
+def fits():
+    with counting() as counts:
+        yield counts
 
 
 def test_each_stage_is_fitted_once_for_each_fold_and_distinct_setting(fits):
@@ -51,18 +61,31 @@ def test_scores_are_those_of_grid_search():
         assert ours[tuple(setting[name] for name in GRID)] == pytest.approx(score)
 
 
-def test_an_interrupted_sweep_resumes(fits):
-    whole = ab.sweep(ab.DSTBoE(), DATA, GRID, n_jobs=1)
-    fits.clear()
-    fits["allowed"] = 20
-    with pytest.raises(KeyboardInterrupt):
-        ab.sweep(ab.DSTBoE(), DATA, GRID, n_jobs=1)
-    fits.clear()
-    ab.sweep(ab.DSTBoE(), toy_features(n_groups=4, seed=1), GRID, n_jobs=1)
-    assert fits.pop("ECOCSVM") == 48, "other data must not take over the notes"
-    resumed = ab.sweep(ab.DSTBoE(), DATA, GRID, n_jobs=1)
-    assert fits["ECOCSVM"] == 28
+def test_an_interrupted_sweep_resumes():
+    grid = {"C": [0.1, 1, 10]}
+    whole = ab.sweep(ab.DSTBoE(), DATA, grid, n_jobs=1)
+    with counting(allowed=5), pytest.raises(KeyboardInterrupt):
+        ab.sweep(ab.DSTBoE(), DATA, grid, n_jobs=1)
+    with counting() as fits:
+        ab.sweep(ab.DSTBoE(), toy_features(n_groups=4, seed=1), grid, n_jobs=1)
+        assert fits.pop("ECOCSVM") == 12, "other data must not take over the notes"
+        resumed = ab.sweep(ab.DSTBoE(), DATA, grid, n_jobs=1)
+    assert fits["ECOCSVM"] == 7
     assert resumed["mean_class_accuracy"].equals(whole["mean_class_accuracy"])
+
+
+def test_a_class_that_is_fixed_after_an_interrupt_inherits_none_of_its_scores():
+    def swept(sign, allowed=None):
+        class Mine(ab.ECOCSVM):
+            def class_scores(self, X):
+                return sign * super().class_scores(X)
+
+        with counting(allowed):
+            return ab.sweep(ab.DSTBoE(n_words=4), toy_features(4), {"svm": [Mine()]}, n_jobs=1)
+
+    with pytest.raises(KeyboardInterrupt):
+        swept(-1, allowed=3)
+    assert swept(1)["mean_class_accuracy"].tolist() == [1]
 
 
 def test_the_nested_estimate_is_that_of_a_nested_grid_search():
@@ -108,3 +131,47 @@ def test_seeds_and_parameters_reach_the_steps_of_a_composition(fits):
     steps = [("words", ab.Codebook(n_words=4)), ("pairs", ab.Expressions()), ("svm", ab.ECOCSVM())]
     ab.sweep(ab.Composed(steps), DATA, {"svm__C": [1, 10]}, seeds=[1, 2], n_jobs=1)
     assert fits == {"Codebook": 8, "Expressions": 8, "ECOCSVM": 16}
+
+
+def test_a_dict_names_the_variants_and_stages_can_be_replaced_whole(fits):
+    grid = {"neighbours": {"alone": 0, "cubes": "cube"}, "svm": [ab.ECOCSVM(), LinearSVC()]}
+    result = ab.sweep(ab.DSTBoE(n_words=4), DATA, grid, n_jobs=1)
+    assert fits == {"RootPCA": 4, "Codebook": 4, "Expressions": 8, "ECOCSVM": 8}
+    assert result["neighbours"].tolist() == ["alone", "alone", "cubes", "cubes"]
+    assert result["svm"].tolist() == ["ECOCSVM()", "LinearSVC()"] * 2
+    assert result.evaluation(2).predictions == ab.evaluate(ab.DSTBoE(n_words=4), DATA).predictions
+    steps = [*ab.DSTBoE(n_words=4, neighbours=0).chain()[:-1], ("svm", LinearSVC())]
+    assert result.evaluation(1).predictions == ab.evaluate(ab.Composed(steps), DATA).predictions
+
+
+def test_functions_are_recorded_by_name_and_namesakes_stay_apart():
+    def halved(X):
+        return X / 2
+
+    functions = [halved, njit(halved), lambda X: X, lambda X: -X, functools.partial(halved)]
+    assert [name for name, _ in variants("f", functions)] == [
+        "halved", "halved (2)", "<lambda>", "<lambda> (2)", "functools.partial(halved)",
+    ]  # fmt: skip
+    steps = [*ab.DSTBoE(n_words=4).chain()]
+    steps.insert(-1, ("mine", FunctionTransformer(halved, accept_sparse=True)))
+    parameters = ab.evaluate(ab.Composed(steps), DATA).parameters
+    assert parameters["mine__func"] == "halved" and "0x" not in str(parameters)
+
+
+@pytest.mark.parametrize("kind", [ab.Evaluation, ab.SweepResult])
+def test_a_damaged_result_gives_one_line_or_works(kind, tmp_path):
+    result = ab.sweep(ab.DSTBoE(n_words=4), DATA, {"C": [1, 2]})
+    (result if kind is ab.SweepResult else result.evaluation(0)).save(tmp_path / "whole.json")
+    whole, path, refused = (tmp_path / "whole.json").read_text(), tmp_path / "damaged.json", 0
+    for key in {match.group(1): match for match in re.finditer(r'"(\w+)":', whole)}.values():
+        path.write_text(whole[: key.start(1)] + "X" + whole[key.start(1) + 1 :])
+        try:
+            loaded = kind.load(path)
+        except ab.InputError as error:
+            assert str(error).startswith(f"{path}: ") and "\n" not in str(error)
+            refused += 1
+        else:
+            if key.group(1) == "predictions":
+                continue  # a sweep without them is one of format 1
+            assert compare(*[loaded.iloc[1] if kind is ab.SweepResult else loaded] * 2).p_value == 1
+    assert refused > 10

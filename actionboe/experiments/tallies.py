@@ -1,0 +1,120 @@
+"""Any kind of result as the same thing: what each group gained, of what it could have."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from actionboe.core.errors import InputError
+from actionboe.experiments.detection_evaluation import DetectionEvaluation
+from actionboe.experiments.evaluation import Evaluation
+from actionboe.experiments.metrics import f1_interval
+from actionboe.experiments.sweep_rows import evaluations_in
+
+
+@dataclass
+class Tally:
+    """A score as ``gained.sum() / possible.sum()``, with an entry of each for every group.
+
+    `step` is what one clip or bout adds to the score. `tested` describes the test, and is equal
+    for results that can be paired: for each item, its name, its truth, its group and its fold.
+    """
+
+    measure: str
+    gained: NDArray[np.float64]
+    possible: NDArray[np.float64]
+    step: float
+    interval: tuple[float, float]
+    unit: str
+    protocol: str
+    tested: dict[str, list[Any]]
+
+    @property
+    def score(self) -> float:
+        """The result's main figure, from 0 to 1."""
+        return float(self.gained.sum() / self.possible.sum())
+
+
+def tally(result: Any) -> Tally:
+    """Break down an evaluation of either kind, or a sweep's rows of one setting."""
+    if isinstance(result, DetectionEvaluation):
+        return _of_bouts(result)
+    if isinstance(result, Evaluation):
+        return _of_clips([result])
+    if isinstance(result, pd.Series | pd.DataFrame):
+        return _of_clips(evaluations_in(result))
+    raise InputError(
+        f"need the result of evaluate or evaluate_detection, or a row of a sweep; "
+        f"got {type(result).__name__}"
+    )
+
+
+def _of_clips(repeats: Sequence[Evaluation]) -> Tally:
+    """Average evaluations that differ only in their seed."""
+    first = repeats[0]
+    names = [os.path.abspath(row["path"]) for row in first.predictions]  # noqa: PTH100
+    order = np.argsort(names, kind="stable")
+    clips = pd.DataFrame(first.predictions).assign(path=names).iloc[order]
+    right = [[row["label"] == row["predicted"] for row in each.predictions] for each in repeats]
+    classes = _numbered(clips["label"])
+    weights = 1 / (np.bincount(classes)[classes] * (classes.max() + 1))
+    groups = _numbered(clips["group"])
+    units = groups if groups.any() else np.arange(len(clips))
+    low, high = np.mean([each.interval for each in repeats], axis=0).tolist()
+    return Tally(
+        "mean class accuracy",
+        np.bincount(units, weights * np.mean(right, axis=0)[order]),
+        np.bincount(units, weights),
+        1 / len(clips),
+        (low, high),
+        "groups" if groups.any() else "clips",
+        first.protocol,
+        {
+            "clips": clips["path"].tolist(),
+            "labels": clips["label"].astype(str).tolist(),
+            "folds": _numbered(clips["fold"]).tolist(),
+            "groups": groups.tolist(),
+        },
+    )
+
+
+def _of_bouts(result: DetectionEvaluation) -> Tally:
+    """Event F1 is twice the hits over the true and the found bouts together."""
+    parts = pd.DataFrame(
+        getattr(result, "tested", None)
+        or [  # format 1 kept only each group's counts
+            {"video": group, "start": 0, "end": 0, "group": group, "fold": result.protocol} | counts
+            for group, counts in result.by_group.items()
+        ]
+    )
+    parts = parts.sort_values([name for name in ("video", "region", "start") if name in parts])
+    groups = _numbered(parts["group"])
+    units = groups if groups.any() else np.arange(len(parts))
+    gained = np.bincount(units, 2 * parts["n_hits"])
+    possible = np.bincount(units, parts["n_true"] + parts["n_found"])
+    if not possible.any():
+        raise InputError("the result has no event F1: no bout was scored or found")
+    return Tally(
+        "event F1",
+        gained,
+        possible,
+        2 / possible.sum(),
+        f1_interval(gained, possible),
+        "groups" if groups.any() else "stretches",
+        result.protocol,
+        {
+            "recordings": parts[["video", "start", "end"]].round(2).to_numpy().tolist(),
+            "true bouts": parts["n_true"].tolist(),
+            "folds": _numbered(parts["fold"]).tolist(),
+            "groups": groups.tolist(),
+        },
+    )
+
+
+def _numbered(values: pd.Series) -> NDArray[np.int64]:
+    """Number values in order of appearance, so that what they are called does not matter."""
+    return pd.factorize(values, use_na_sentinel=False)[0]
