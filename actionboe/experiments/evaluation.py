@@ -2,12 +2,15 @@
 
 from collections import Counter
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from actionboe.core.chains import take
 from actionboe.core.docstrings import borrows
+from actionboe.core.errors import InputError, check_number
 from actionboe.core.parallel import workers
 from actionboe.core.storage import StrPath, read_result, reporting_damage, restored, write_json
 from actionboe.data.recordings import Annotations
@@ -15,9 +18,12 @@ from actionboe.experiments.plots import evaluation_html, plot_confusion
 from actionboe.experiments.protocol import Protocol
 from actionboe.experiments.provenance import library_versions, plain_parameters
 from actionboe.experiments.runner import Experiment
+from actionboe.features.features import AnyFeatures
 from actionboe.methods.method import as_method
+from actionboe.video.animation import MAX_TILES, Animation, play
+from actionboe.video.clips import Clip
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(repr=False)
@@ -49,6 +55,9 @@ class Evaluation:
         Of this library and those under it.
     stage_times : dict
         Seconds in each stage, summed over folds.
+    margins : list of float or None
+        For each prediction, the classifier's score for it less that of the next class. It says how
+        sure the classifier was, and is no probability. None for a clip with no features.
     """
 
     mean_class_accuracy: float
@@ -62,6 +71,11 @@ class Evaluation:
     classes: list[Any]
     skipped: list[str]
     predictions: list[dict[str, Any]]
+    margins: list[float | None] | None = None
+
+    def __post_init__(self) -> None:
+        # The mistaken clips, by prediction. A name alone has neither a region nor frames in memory.
+        self._clips: dict[int, Any] = {}
 
     @property
     def confusion(self) -> NDArray[np.int64]:
@@ -85,6 +99,32 @@ class Evaluation:
     def plot(self, ax: Any = None, *, title: bool = True) -> Any:
         """Draw the confusion matrix, and return its axes."""
         return plot_confusion(self, ax=ax, title=title)
+
+    def mistakes(self, limit: int = 12) -> Animation | None:
+        """Play the clips that were labelled wrongly, the surest first; None if there are none.
+
+        Each caption has the true label, the one given, its margin and the clip's name.
+
+        Parameters
+        ----------
+        limit : int, default=12
+            The most clips to show, up to 60.
+        """
+        check_number("limit", limit, 1, MAX_TILES, whole=True)
+        margins = self.margins or [None] * len(self.predictions)
+        clips, captions = [], []
+        for i in sorted(self._wrong(), key=lambda i: -(margins[i] or 0))[:limit]:
+            row = self.predictions[i]
+            clips.append(self._clips[i] if i in self._clips else Clip(row["path"]))
+            if i not in self._clips and not clips[-1].path.exists():
+                raise InputError(f"{row['path']}: cannot be played, since there is no such file")
+            given = "no label" if row["predicted"] is None else row["predicted"]
+            margin = "" if margins[i] is None else f"margin {margins[i]:.2f}"
+            captions.append(f"{row['label']} → {given}\n{Path(row['path']).name}\n{margin}")
+        return play(clips, captions=captions) if clips else None
+
+    def _wrong(self) -> list[int]:
+        return [i for i, row in enumerate(self.predictions) if row["label"] != row["predicted"]]
 
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write the result as JSON.
@@ -119,6 +159,8 @@ class Evaluation:
                 raise ValueError(f"a prediction has no {min(missing)}")
         if self.confusion.sum() != len(self.predictions):
             raise ValueError("a prediction names an unknown class")
+        if self.margins is not None and len(self.margins) != len(self.predictions):
+            raise ValueError("the margins are not those of the predictions")
         return self
 
     def summary(self) -> str:
@@ -198,7 +240,11 @@ def evaluate(
     experiment = Experiment([method], protocol.clips, protocol.labels, protocol.groups)
     with workers(n_jobs or method.n_jobs):
         (folds,) = experiment.run(protocol.splits)
-    return Evaluation(
+    tested, margins = np.zeros(len(protocol.clips), bool), np.zeros(len(protocol.clips))
+    for (_, held_out), fold in zip(protocol.splits, folds, strict=True):
+        tested[held_out], margins[held_out] = experiment.readable[held_out], fold.scores
+    result = Evaluation(
+        margins=[None if np.isnan(m) else float(f"{m:.4g}") for m in margins[tested]],
         protocol=protocol.description,
         method=type(estimator).__name__,
         parameters=plain_parameters(estimator),
@@ -206,3 +252,6 @@ def evaluate(
         versions=library_versions(),
         **protocol.score(experiment, folds, method.random_state),
     )
+    clips = take(protocol.clips, np.flatnonzero(tested))
+    result._clips = {i: clips[i] for i in result._wrong() if not isinstance(clips[i], AnyFeatures)}
+    return result

@@ -11,6 +11,7 @@ from actionboe.core.chains import take
 from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError
 from actionboe.core.folds import Split, inner_splits
+from actionboe.core.outputs import output_path
 from actionboe.core.parallel import workers
 from actionboe.core.storage import StrPath, read_result, reporting_damage, write_json
 from actionboe.data.tables import write_table
@@ -93,7 +94,8 @@ class SweepResult(pd.DataFrame):
         """
         rows = self.rows()
         if str(path).lower().endswith((".csv", ".xlsx")):
-            write_table(path, list(self.columns), rows, overwrite=overwrite)
+            with output_path(path, overwrite=overwrite) as partial:
+                write_table(partial, list(self.columns), rows)
         else:
             content = {"attrs": self.attrs, "columns": list(self.columns), "rows": rows}
             header = {"kind": "sweep", "format_version": FORMAT_VERSION}

@@ -27,12 +27,24 @@ def plot_points(video: Any, points: Any, frame: int | None = None, ax: Any = Non
     Parameters
     ----------
     video : Video, array or path-like
+        The clip that the points were found in.
     points : Features, or array of shape (n, 3)
         (t, y, x) in the video's frames and pixels.
     frame : int, optional
         By default, the frame with most points.
-    """
+    ax : Axes, optional
+        Where to draw; by default a new figure.
 
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> clip = ab.demo_clip("jump")
+    >>> ab.plot_points(clip, ab.InterestPoints().extract(clip), frame=10).get_xlabel()
+    '0.40 s'
+    """
     video = video if isinstance(video, Video) else read_video(video)
     t, y, x = point_positions(points, video.frames.shape, video.fps).T
     frame = busiest_frame(t, len(video.frames)) if frame is None else frame
@@ -52,7 +64,19 @@ def busiest_frame(times: NDArray[Any], n_frames: int) -> int:
 
 
 def plot_points_3d(features: Any, ax: Any = None) -> Any:
-    """Draw a clip's `Features` in space and time, coloured by time."""
+    """Draw where a clip's points lie in space and time, coloured by time.
+
+    Parameters
+    ----------
+    features : Features
+        One clip's, from an extractor.
+    ax : Axes, optional
+        Where to draw; by default a new figure. Flat axes are replaced by 3D ones.
+
+    Returns
+    -------
+    Axes
+    """
     ax = axes_or_new(ax, (5, 4), is_3d=True)
     t, y, x = features.positions[:: max(-(-len(features) // _MOST_POINTS), 1)].T
     ax.scatter(x, t / features.fps, y, c=t, s=9, depthshade=False)

@@ -16,6 +16,7 @@ from actionboe.core.fonts import picture_font
 from actionboe.experiments.plots import confusion_size, plot_confusion, plot_sweep
 from actionboe.features.plots import plot_points
 from actionboe.video import animation as display
+from footage import SMALL_METHODS
 
 AWKWARD = ["$\\notacommand$", "<script>x</script>", "_hidden"]
 
@@ -169,3 +170,30 @@ def test_chinese_labels_get_a_font_that_has_them(tmp_path, ax):
     save_figure(ax, tmp_path / "a.pdf")
     shapes = {bytes(picture_font("跑步 wave", 12).getmask(character)) for character in "跑步"}
     assert len(shapes) == 2 and picture_font("wave é", 12).getname()[0] == "DejaVu Sans"
+
+
+def test_play_sets_a_list_side_by_side_and_keeps_a_list_of_frames_as_one_clip():
+    clips = [np.full((10, 40, 50), shade, np.uint8) for shade in (0, 128, 200)]
+    animation = ab.play(clips, captions="abc", columns=2)
+    picture = np.asarray(Image.open(io.BytesIO(animation.png)).convert("L"), int)
+    assert picture[[20, 20, 80], [20, 80, 20]] == pytest.approx([0, 128, 200], abs=8)
+    assert animation.captions == ("a", "b", "c") and picture[41:54, :12].min() < 100
+    assert ab.play(list(clips[0])).png == ab.play(clips[0]).png
+    with pytest.raises(ab.InputError, match="as long as the 3 clips"):
+        ab.play(clips, captions=["a"])
+
+
+def test_mistakes_play_with_their_margins_the_surest_first(demo, tmp_path):
+    labels = demo.labels.copy()
+    labels[[0, 1]] = labels[[1, 0]]
+    result = ab.evaluate(SMALL_METHODS["dense"], ab.Dataset(demo.clips, labels, demo.groups))
+    rows = zip(result.predictions, result.margins, strict=True)
+    wrong = sorted(((m, r) for r, m in rows if r["label"] != r["predicted"]), key=lambda p: -p[0])
+    captions = result.mistakes().captions
+    assert len(captions) == len(wrong) >= 2
+    for caption, (margin, row) in zip(captions, wrong, strict=True):
+        assert caption.startswith(f"{row['label']} → {row['predicted']}\n")
+        assert caption.endswith(f"margin {margin:.2f}") and margin > 0
+    result.save(tmp_path / "result.json")
+    assert ab.Evaluation.load(tmp_path / "result.json").mistakes() == result.mistakes()
+    assert evaluation_of("ab", ["aa", "bb"]).mistakes() is None

@@ -17,6 +17,7 @@ from actionboe.experiments.grids import variants
 from footage import toy_features, watching
 
 DATA = toy_features(n_groups=4, signal=0.05)
+STAGES = (ab.RootPCA, ab.Codebook, ab.Expressions, ab.ECOCSVM)
 GRID = {"n_words": [4, 8], "cube_size": [5, 20, 40], "kernel": ["gaussian", "linear"]}
 
 
@@ -28,9 +29,9 @@ def counting(allowed=None):
     def count(arguments):
         if counts["ECOCSVM"] == allowed:
             raise KeyboardInterrupt
-        counts[type(arguments["self"]).__name__] += 1
+        counts[next(kind.__name__ for kind in STAGES if isinstance(arguments["self"], kind))] += 1
 
-    with watching([k.fit for k in (ab.RootPCA, ab.Codebook, ab.Expressions, ab.ECOCSVM)], count):
+    with watching([kind.fit for kind in STAGES], count):
         yield counts
 
 

@@ -1,0 +1,1 @@
+"""Looking inside a fitted model: its words, expressions, cubes and atoms."""
