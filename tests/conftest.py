@@ -5,6 +5,18 @@ import pytest
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 
+KERNEL_TESTS = (
+    "numerics/", "camera/", "features/points/", "features/dense/", "encoding/", "classifiers/",
+    "video/test_reading.py", "test_released_files.py::test_classifiers",
+)  # fmt: skip
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.nodeid.removeprefix("tests/").startswith(KERNEL_TESTS):
+            item.add_marker("kernels")
+
 
 @pytest.fixture(scope="session")
 def shared():

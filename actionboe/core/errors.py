@@ -14,7 +14,13 @@ class VideoError(InputError):
 
 
 class UnreadableClipsError(InputError):
-    """Some clips cannot be read. `problems` maps the index of each to its message."""
+    """Some clips cannot be read.
+
+    Parameters
+    ----------
+    problems : dict
+        The message of each, by its index among the clips.
+    """
 
     def __init__(self, problems: dict[int, str]) -> None:
         super().__init__(problems)

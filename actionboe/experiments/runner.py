@@ -161,7 +161,7 @@ class _Fold:
             predictions = np.full(len(self.tested), still)
             predictions[judged] = outcome.classes[outcome.scores.argmax(axis=1)]
             scores = np.full(len(self.tested), np.nan)
-            if len(outcome.classes) > 1:
+            if outcome.scores.shape[1] > 1:
                 scores[judged] = np.diff(np.sort(outcome.scores, axis=1)[:, -2:])[:, 0]
             results[outcome.chain] = FoldResult(predictions, outcome.seconds, scores)
             if self.journal and outcome.chain in self.keys:

@@ -13,6 +13,7 @@ from typing import Any
 
 import platformdirs
 
+from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError, check_number
 from actionboe.core.storage import PARTIAL_PREFIX, StrPath, read_archive, write_archive
 from actionboe.features.features import Features
@@ -82,7 +83,13 @@ class FeatureCache:
         return self.folder / f"actionboe-{key}.npz"
 
     def read(self, key: str) -> tuple[Any, dict[str, Any]] | None:
-        """Return an entry's JSON content and arrays, or None if it is missing or damaged."""
+        """Return an entry's JSON content and arrays, or None if it is missing or damaged.
+
+        Parameters
+        ----------
+        key : str
+            The entry's name: 40 hexadecimal digits, as `digest` gives.
+        """
         try:
             entry = read_archive(self._path(key), "cache entry", _FORMAT)[:2]
         except (OSError, InputError):
@@ -91,8 +98,17 @@ class FeatureCache:
             os.utime(self._path(key))
         return entry
 
+    @borrows(read)
     def write(self, key: str, content: Any, arrays: dict[str, Any]) -> bool:
-        """Store an entry, and say whether that worked."""
+        """Store an entry, and say whether that worked.
+
+        Parameters
+        ----------
+        content : any
+            Values that JSON can hold.
+        arrays : dict
+            NumPy arrays by name.
+        """
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             write_archive(self._path(key), "cache entry", _FORMAT, content, arrays, durable=False)
@@ -109,18 +125,27 @@ class FeatureCache:
             return False
         return True
 
+    @borrows(read)
     def discard(self, key: str) -> None:
         """Remove an entry if it is there."""
         with suppress(OSError):
             self._path(key).unlink()
 
+    @borrows(read)
     def get(self, key: str) -> Features | None:
         """Read cached features."""
         entry = self.read(key)
         return None if entry is None else _unpack(*entry)
 
+    @borrows(read)
     def put(self, key: str, features: Features) -> bool:
-        """Cache features, and say whether that worked."""
+        """Cache features, and say whether that worked.
+
+        Parameters
+        ----------
+        features : Features
+            Those of one clip.
+        """
         arrays: dict[str, Any] = {}
         return self.write(key, _pack(features, arrays), arrays)
 

@@ -24,8 +24,6 @@ class CustomFeatures(Extractor):
         positions (n, 3) as (t, y, x) and descriptors (n, d). Long clips arrive in blocks.
     context : int, default=16
         The frames on each side of a point that its descriptor looks at. Blocks overlap by this.
-    height, fps, n_jobs
-        As in `Extractor`.
 
     Examples
     --------
@@ -34,7 +32,9 @@ class CustomFeatures(Extractor):
     ...     t, y, x = np.nonzero(change[:, 4:-4:4, 4:-4:4] > 20)
     ...     patches = np.lib.stride_tricks.sliding_window_view(change, (8, 8), axis=(1, 2))
     ...     return np.c_[t, 4 * y + 4, 4 * x + 4], patches[t, 4 * y, 4 * x].reshape(-1, 64)
-    >>> model = DSTBoE(extractor=CustomFeatures(changes))
+    >>> ab.CustomFeatures(changes).extract(ab.demo_clip("wave")).descriptors.shape[1]
+    64
+    >>> model = ab.DSTBoE(extractor=ab.CustomFeatures(changes))
     """
 
     function: Any = field(default=None, kw_only=False)
@@ -44,14 +44,9 @@ class CustomFeatures(Extractor):
         check_number("context", self.context, 0, 10_000, whole=True)
         return Needs(self.context)
 
-    def signature(self) -> None:
-        return None
-
     def describe(self, block: Block) -> Features:
         if not callable(self.function):
-            raise InputError(
-                "this model needs its feature function: use load_model(path, function=...)"
-            )
+            raise InputError(f"function must be a function of frames; got {self.function!r}")
         found = self.function(block.frames.copy())
         if not isinstance(found, Features):
             if not (isinstance(found, tuple) and len(found) == 2):

@@ -21,7 +21,7 @@ _FEW_CLIPS, _LEAST_SHARE = 1000, 8
 class Features:
     """The local descriptors of one clip.
 
-    Attributes
+    Parameters
     ----------
     positions : ndarray of shape (n, 3), float32
         (t, y, x), in frames and pixels of `shape`.
@@ -29,7 +29,8 @@ class Features:
         float32; float16 and uint8 are kept as they are, to save room.
     shape : tuple of int
         The clip's (frames, height, width) at the working size and rate.
-    fps : float, default=25
+    fps : float
+        The working rate.
     body : ndarray of shape (n, 2), optional
         (y, x) from the top centre of the actor's body, in body heights.
     channels : tuple of int, optional
@@ -108,14 +109,26 @@ class Features:
         return self
 
     def take(self, which: Any) -> Self:
-        """Keep some of the descriptors, by slice, mask or indices."""
+        """Keep some of the descriptors.
+
+        Parameters
+        ----------
+        which : slice, mask or array of int
+            Those to keep.
+        """
         body = None if self.body is None else self.body[which]
         return replace(
             self, positions=self.positions[which], descriptors=self.descriptors[which], body=body
         )
 
     def window(self, start: int, stop: int) -> Self:
-        """Cut out frames `start` to `stop` as a clip, which keeps at least the nearest scene."""
+        """Cut out some frames as a clip of their own, which keeps at least the nearest scene.
+
+        Parameters
+        ----------
+        start, stop : int
+            The first frame, and the one after the last.
+        """
         times = self.positions[:, 0]
         part = self.take((times >= start) & (times < stop))._moved(-start, stop - start)
         if self.scene is not None and len(self.scene):
@@ -125,7 +138,15 @@ class Features:
         return part
 
     def shifted(self, frames: int, length: int) -> Self:
-        """Move everything later by `frames`, into a clip of `length` frames."""
+        """Move everything later, into a longer clip.
+
+        Parameters
+        ----------
+        frames : int
+            How much later.
+        length : int
+            The frames in the new clip.
+        """
         moved = self._moved(frames, length)
         moved.scene = None if self.scene is None else self.scene._moved(frames, length)
         return moved

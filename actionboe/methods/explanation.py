@@ -1,6 +1,6 @@
 """Why a clip got its label: a heat map of the places that voted for it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
 from typing import Any
@@ -17,7 +17,7 @@ from actionboe.core.outputs import output_path
 from actionboe.core.storage import StrPath
 from actionboe.features.features import AnyFeatures, Features, StoredFeatures
 from actionboe.numerics.kmeans import k_means
-from actionboe.video.clips import Clip, Video
+from actionboe.video.clips import DEFAULT_FPS, Clip, Video
 from actionboe.video.reading import as_clip, open_video, read_video, sample_pictures
 
 _PLACES = 48
@@ -169,6 +169,8 @@ def explain(model: Any, clip: Any, label: Any = None) -> Explanation:
     if isinstance(clip, AnyFeatures):
         return Explanation(label, features, votes, None)
     clip = as_clip(clip)
+    # Frames without a rate of their own are resampled from the usual one, as in extraction.
+    clip = replace(clip, fps=clip.fps or DEFAULT_FPS) if isinstance(clip, Clip) else clip
     return Explanation(
         label, features, votes, clip if isinstance(clip, Clip | Video) else Video(clip)
     )

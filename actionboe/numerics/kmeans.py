@@ -25,12 +25,15 @@ def k_means(
     Parameters
     ----------
     points : array-like of shape (n, d)
+        What to cluster.
     k : int
         Fewer centres come back where there are fewer distinct points; none is empty.
-    max_iter : int, default=25
+    max_iter : int
+        The most steps.
     tol : float, default=2e-3
         Stop when a step lowers the summed squared distances by less than this share.
-    random_state : int or Generator, default=0
+    random_state : int or Generator
+        Seeds the first centres.
 
     Returns
     -------

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from actionboe.core.errors import InputError, check_number
+from actionboe.core.outputs import is_drawing
 
 DEFAULT_FPS = 25.0
 MAX_FPS = 10_000
@@ -212,5 +213,6 @@ def frame_files(folder: Path) -> list[Path]:
         path
         for path in folder.iterdir()
         if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
+        if not is_drawing(path)
     )
     return sorted(pictures, key=natural_key)

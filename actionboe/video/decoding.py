@@ -1,12 +1,9 @@
-"""Video files and pipes, decoded in order with PyAV and shown as a player would show them."""
+"""Encoded video, decoded in order with PyAV and shown as a player would show them."""
 
 import threading
 from bisect import bisect_left, bisect_right
-from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import chain, islice
-from pathlib import Path
+from itertools import chain
 from types import SimpleNamespace
 from typing import Any, Self
 
@@ -16,21 +13,18 @@ from av.video.reformatter import ColorRange, VideoReformatter
 from numpy.typing import NDArray
 
 from actionboe.core.errors import VideoError
-from actionboe.core.parallel import n_workers
 from actionboe.video.clips import DEFAULT_FPS, as_frames, deep_white
-from actionboe.video.sources import MAX_PIXELS, Picture, Source, spread_over
+from actionboe.video.sources import MAX_PIXELS, Picture, Source
 from actionboe.video.timestamps import REORDERING, Stamped, in_order, without_strays
 
 _FULL_RANGE_LUMA = {"gray", "yuvj420p", "yuvj422p", "yuvj444p"}
 _LUMA_FIRST = _FULL_RANGE_LUMA | {"yuv420p", "yuv422p", "yuv444p", "yuv411p", "yuv410p", "nv12"}
 _DEEP_GREY = ("gray16le", "gray16be")
 _CLOCK_JUMP = 10.0  # seconds; a longer gap in a sound broadcast stream is a reset of its clock
-_SEEK_FROM = 5.0  # seconds; nearer starts are quicker to decode to
-_GLITCH = 0.25  # seconds; a shorter gap is played over, as players do
-_UNREAD_BYTES = 512  # more between two packets than a container's own bookkeeping takes
+GLITCH = 0.25  # seconds; a shorter gap is played over, as players do
 _PREVIEW = 0.25  # a stream with under this share of another's pixels a second is a preview of it
 # MPEG-TS would give up on a hole of over 64 KiB.
-_OPTIONS = {"max_pixels": str(MAX_PIXELS), "resync_size": str(2**31 - 1)}
+OPTIONS = {"max_pixels": str(MAX_PIXELS), "resync_size": str(2**31 - 1)}
 
 
 def _orientation(frame: Any) -> tuple[bool, tuple[int, ...]]:
@@ -74,7 +68,7 @@ class DecodedSource(Source):
         self.name, self._reformatter, self._converting = name, VideoReformatter(), threading.Lock()
         self._faults: list[float] = []  # stream times near which something could not be read
         try:
-            self._container: Any = av.open(file, "r", options=_OPTIONS | options)
+            self._container: Any = av.open(file, "r", options=OPTIONS | options)
         except av.FFmpegError as error:
             raise VideoError(
                 f"{name}: cannot be opened; it is not a video, or is truncated or was never "
@@ -181,7 +175,7 @@ class DecodedSource(Source):
 
     def _is_hole(self, start: float, end: float) -> bool:
         """Whether pictures were lost in a gap, and not left out by a camera of variable rate."""
-        if end - start <= max(_GLITCH, 2.5 / self._fps):
+        if end - start <= max(GLITCH, 2.5 / self._fps):
             return False
         reach = 2 * REORDERING / self._fps  # threads and reordering report a fault late
         self._faults.sort()
@@ -270,119 +264,3 @@ class PipeSource(DecodedSource):
         reader = SimpleNamespace(read=getattr(file, "read1", file.read))
         # A playlist on the pipe must not make FFmpeg open the files or addresses that it lists.
         super().__init__(name, reader, 1, protocol_whitelist="none", analyzeduration="1000000")
-
-
-class FileSource(DecodedSource):
-    """A video file. One that ends before its header says is an error."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path.absolute()  # which cannot be mistaken for a URL
-        if path.stat().st_size == 0:
-            raise VideoError(f"{path}: the file is empty")
-        super().__init__(str(path), str(self._path), min(n_workers(), 16))
-        self.can_seek = bool({"mov", "matroska"} & self._formats) or (
-            "avi" in self._formats and not self._stream.codec_context.has_b_frames
-        )
-
-    def _duration(self) -> float | None:
-        stream, stated = self._stream, self._container.duration
-        if stream.duration:
-            end = (stream.duration + (stream.start_time or 0)) * self._tick
-            return end - (0 if "avi" in self._formats else self._origin) or None
-        if not (stated and {"matroska", "flv"} & self._formats):
-            return stated / av.time_base if stated else None
-        # These state their latest stamp, which may be the sound's or a stray: see the last frames.
-        ends = [stated / av.time_base]
-        with suppress(av.FFmpegError), av.open(str(self._path), options=_OPTIONS) as container:
-            container.seek(stated + int(self._origin * av.time_base))
-            packets = (
-                p for p in container.demux(container.streams[stream.index]) if p.pts is not None
-            )
-            usual = 1 / (self._fps * self._tick)
-            last = deque(
-                ((p.pts + (p.duration or usual)) * self._tick for p in packets), REORDERING
-            )
-            ends = list(last) or ends
-        return max(max(ends) - self._origin, 0) or None
-
-    def _samples(self) -> Iterator[Any]:
-        with suppress(av.FFmpegError), av.open(str(self._path), options=_OPTIONS) as container:
-            for time in spread_over(container.duration or 1):
-                container.seek(time)
-                yield from islice(container.decode(container.streams[self._stream.index]), 1)
-
-    def _packets(self, from_start: bool) -> Iterator[Any]:
-        """Yield the film's packets, and note any bytes that FFmpeg skips in silence."""
-        stream, count, last_slot, latest, position, shift = self._stream, 0, 0, 0.0, None, 0
-        # Their packets lie back to back, and most state only the length of their longest stream.
-        follows_all = bool({"matroska", "flv", "mxf", "avi"} & self._formats)
-        has_skipped = False
-        for packet in self._container.demux(*([] if follows_all else [stream])):
-            if follows_all and packet.size:
-                if packet.pts is not None:
-                    ticks = packet.pts + (packet.duration or 0)
-                    latest = max(latest, ticks * float(packet.time_base))
-                if packet.pos is not None:
-                    if position is not None and packet.pos > position + _UNREAD_BYTES:
-                        has_skipped = True
-                    # Laced packets all give the place of the first.
-                    position = max(packet.pos, position or 0) + packet.size
-            if packet.stream is not stream:
-                continue
-            if packet.size:
-                if "avi" in self._formats and packet.dts is not None:
-                    shift = self._slots_lost(packet) if has_skipped else shift
-                    packet.dts, packet.pts = packet.dts + shift, packet.pts and packet.pts + shift
-                    has_skipped = has_skipped and shift > 0
-                if has_skipped:
-                    self._note_fault(packet)
-                count, last_slot, has_skipped = count + 1, packet.dts or 0, False
-            yield packet
-        self._check_whole(count if from_start and not shift else None, last_slot, latest)
-
-    def _slots_lost(self, packet: Any) -> int:
-        """AVI times its frames by counting them, so only its index shows what a hole held."""
-        entries = self._stream.index_entries
-        i = bisect_right(range(len(entries)), packet.pos, key=lambda i: entries[i].pos) - 1
-        is_listed = i >= 0 and packet.pos - entries[i].pos <= 8  # the chunk's header
-        return max(entries[i].timestamp - packet.dts, 0) if is_listed else 0
-
-    def _check_whole(self, packets: int | None, last_slot: int, latest: float) -> None:
-        """Compare what was read with the header's promise: FFmpeg ends a cut file silently."""
-        stream, duration = self._stream, self._container.duration
-        # The index, unlike the frame count, leaves out empty slots and what an edit list hides.
-        entries = stream.index_entries
-        is_short = packets is not None and packets < len(entries) - 1
-        if "mov" in self._formats:
-            last = entries[len(entries) - 1] if len(entries) else None
-            is_cut = last is not None and last.pos + last.size > self._path.stat().st_size
-            is_cut = is_cut or is_short
-        elif "avi" in self._formats:
-            # Empty slots count as frames, so a shortfall also needs the file to be the wrong size.
-            with self._path.open("rb") as file:
-                declared = int.from_bytes(file.read(8)[4:], "little") + 8
-            is_finished = 8 < declared < 2**32 - 1
-            is_cut = is_short or (
-                is_finished
-                and last_slot + 1 < stream.frames
-                and declared != self._path.stat().st_size
-            )
-        else:
-            is_cut = bool(latest and duration) and latest < duration / av.time_base - max(
-                2 / self._fps, 0.25
-            )
-        if is_cut:
-            raise self._broken("truncated: its header promises more frames than it holds")
-
-    def _frames_from(self, seconds: float) -> Iterator[Stamped]:
-        if seconds < _SEEK_FROM or not self.can_seek:
-            return super()._frames_from(seconds)
-        try:
-            # With a margin, since frames just before a key frame may be stored after it.
-            margin = REORDERING / self._fps
-            self._container.seek(
-                int((max(seconds - margin, 0) + self._origin) / self._tick), stream=self._stream
-            )
-        except av.FFmpegError as error:
-            raise self._broken(f"cannot reach {seconds:.2f} s ({error.strerror})") from error
-        return self._stamped(from_start=False)

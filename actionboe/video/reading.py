@@ -91,7 +91,7 @@ def open_whole(clip: Any, fps: float | None = None) -> AbstractContextManager[So
             return closing(kind(clip.path, clip.fps or fps))
         if not clip.path.is_file():
             raise VideoError(f"{clip}: no such file")
-        from actionboe.video.decoding import FileSource
+        from actionboe.video.files import FileSource
 
         return closing(FileSource(clip.path))
     except OSError as error:
@@ -211,6 +211,12 @@ def read_video(clip: Any, *, height: int | None = None, fps: float | None = None
     ------
     VideoError
         If the file is unreadable, damaged or cut short, or the frames would take over 4 GiB.
+
+    Examples
+    --------
+    >>> ab.write_video("wave.mp4", ab.demo_clip("wave", seconds=2).frames, 25)
+    >>> ab.read_video("wave.mp4#t=0,1", height=60)
+    Video(25 frames of 80x60 at 25 fps)
     """
     clip = as_clip(clip)
     if fps is not None:

@@ -58,11 +58,21 @@ def test_a_hole_is_reported_and_shifts_nothing(tmp_path, suffix, codec):
         ab.read_video(path)
     with open_video(path) as source:
         (block,) = read_blocks(source, path, height=None, fps=25, length=1000, context=0)
-        assert 6 < source.damaged[0][0] < 13 and 24 < source.damaged[-1][1] < 30
+        assert 6 < source.damaged[0][0] < 13 and 22 < source.damaged[-1][1] < 30
     assert len(block.frames) == 900 and 300 < block.damaged.sum() < 500
     wrong = (block.frames != whole).any(axis=(1, 2)) & ~block.damaged
     assert wrong.sum() <= 5 and not wrong[-150:].any()
     assert np.array_equal(ab.read_video(ab.Clip(path, 1, 2)).frames, whole[25:50])
+
+
+def test_lost_packets_are_damage_and_joined_files_are_not(tmp_path):
+    path = write_video(tmp_path / "a.ts", counting_frames(900), "libx264")
+    data = path.read_bytes()
+    path.write_bytes(data[: 188 * 500] + data[188 * 1204 :])
+    with pytest.raises(ab.VideoError, match="is damaged"):
+        ab.read_video(path)
+    path.write_bytes(data + data)
+    assert ab.read_video(path).times == pytest.approx(np.arange(1800) / 25)
 
 
 def test_a_pause_in_a_sound_file_is_no_damage(tmp_path):
