@@ -38,12 +38,16 @@ from .encoding.pca import RootPCA as RootPCA
 from .encoding.pooling import RandomProjection as RandomProjection
 from .encoding.pooling import SubVolumes as SubVolumes
 from .encoding.position_coding import PositionCoder as PositionCoder
+from .experiments.comparison import Comparison as Comparison
+from .experiments.comparison import compare as compare
 from .experiments.detection_evaluation import DetectionEvaluation as DetectionEvaluation
 from .experiments.detection_evaluation import evaluate_detection as evaluate_detection
 from .experiments.evaluation import Evaluation as Evaluation
 from .experiments.evaluation import evaluate as evaluate
 from .experiments.plots import plot_confusion as plot_confusion
 from .experiments.plots import plot_sweep as plot_sweep
+from .experiments.results_tables import ResultsTable as ResultsTable
+from .experiments.results_tables import results_table as results_table
 from .experiments.sweeps import SweepResult as SweepResult
 from .experiments.sweeps import sweep as sweep
 from .features.cache import FeatureCache as FeatureCache
@@ -85,6 +89,7 @@ from .papers.study import Study as Study
 from .synthetic import demo_clip as demo_clip
 from .synthetic import demo_dataset as demo_dataset
 from .synthetic import demo_recording as demo_recording
+from .video.animation import Animation as Animation
 from .video.animation import play as play
 from .video.clips import Clip as Clip
 from .video.clips import Region as Region
@@ -94,5 +99,7 @@ from .video.reading import Block as Block
 from .video.reading import probe_video as probe_video
 from .video.reading import read_video as read_video
 from .video.writing import write_video as write_video
+from .views.atoms import plot_atoms as plot_atoms
+from .views.vocabulary import Vocabulary as Vocabulary
 
 __version__: str

@@ -11,7 +11,8 @@ PACKAGE = Path(ab.__file__).parent
 TESTS = Path(__file__).parent
 LAYERS = [
     "core", "numerics", "video", "data", "annotations", "synthetic", "features", "features.points",
-    "features.pretrained", "features.dense", "encoding", "classifiers", "methods", "detection",
+    "features.pretrained", "features.dense", "encoding", "classifiers", "methods", "views",
+    "detection",
     "experiments", "papers", "cli", "__main__",
 ]  # fmt: skip
 FOLDERS = sorted(path.parent for path in PACKAGE.glob("*/**/__init__.py"))

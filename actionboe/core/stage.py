@@ -68,6 +68,14 @@ class Stage(BaseEstimator):
         The stages inside it are loaded and upgraded already.
         """
 
+    def __sklearn_clone__(self) -> Self:
+        """Clone, but keep a user's functions themselves: stages are shared by their identity."""
+        copy = super().__sklearn_clone__()
+        for name, value in self.get_params(deep=False).items():
+            if callable(value) and not hasattr(value, "get_params"):
+                setattr(copy, name, value)
+        return copy
+
     def check(self) -> None:
         """Refuse bad parameters. `fit` calls this, and so does a method before it extracts."""
 

@@ -15,6 +15,8 @@ from actionboe.video.clips import DEFAULT_FPS, MAX_FPS
 MEMORY_BUDGET = 2**30
 """Bytes of features that a stage keeps. Past that, it gives `StoredFeatures`."""
 _FEW_CLIPS, _LEAST_SHARE = 1000, 8
+_EXTRA_COLUMNS = {"body": 2, "motion": 3}
+_ROWS = ("positions", "descriptors", *_EXTRA_COLUMNS)  # the fields with a row for each descriptor
 
 
 @dataclass(eq=False, repr=False)
@@ -39,6 +41,9 @@ class Features:
         ``descriptors[:, mirror]`` describes the same places in the clip flipped left to right.
     scene : Features, optional
         Descriptors of whole frames, such as those of a pretrained image model.
+    motion : ndarray of shape (n, 3), optional
+        How each place moves along (y, x), in picture heights a second with the camera's motion
+        taken out, and how much of the picture's motion it stands for.
     """
 
     positions: Floats
@@ -49,6 +54,7 @@ class Features:
     channels: tuple[int, ...] | None = None
     mirror: NDArray[np.int64] | None = None
     scene: "Features | None" = None
+    motion: Floats | None = None
 
     def __post_init__(self) -> None:
         self.positions = np.asarray(self.positions, np.float32)
@@ -71,8 +77,9 @@ class Features:
             self.channels = tuple(map(int, self.channels))
             if sum(self.channels) != size or min(self.channels) < 1:
                 raise InputError(f"channels {self.channels} do not add up to the length {size}")
-        if self.body is not None and np.shape(self.body) != (count, 2):
-            raise InputError(f"body must have shape ({count}, 2); got {np.shape(self.body)}")
+        for name, width in _EXTRA_COLUMNS.items():
+            if (values := getattr(self, name)) is not None and np.shape(values) != (count, width):
+                raise InputError(f"{name} must have shape {count, width}; got {np.shape(values)}")
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -116,10 +123,10 @@ class Features:
         which : slice, mask or array of int
             Those to keep.
         """
-        body = None if self.body is None else self.body[which]
-        return replace(
-            self, positions=self.positions[which], descriptors=self.descriptors[which], body=body
-        )
+        return replace(self, **{name: rows[which] for name, rows in self._rows().items()})
+
+    def _rows(self) -> dict[str, Any]:
+        return {name: rows for name in _ROWS if (rows := getattr(self, name)) is not None}
 
     def window(self, start: int, stop: int) -> Self:
         """Cut out some frames as a clip of their own, which keeps at least the nearest scene.
@@ -160,15 +167,13 @@ def concatenate(parts: Sequence[Features]) -> Features:
     """Join parts of one clip whose times count from the same start. The last gives the shape."""
     if len(parts) == 1:
         return parts[0]
-    bodies = [part.body for part in parts if part.body is not None]
-    scenes = [part.scene for part in parts if part.scene is not None]
-    return replace(
-        parts[-1],
-        positions=np.concatenate([part.positions for part in parts]),
-        descriptors=np.concatenate([part.descriptors for part in parts]),
-        body=np.concatenate(bodies) if bodies else None,
-        scene=concatenate(scenes) if scenes else None,
-    )
+    scenes, rows = [p.scene for p in parts if p.scene is not None], [p._rows() for p in parts]
+    joined = {
+        name: np.concatenate(found)
+        for name in _ROWS
+        if (found := [each[name] for each in rows if name in each])
+    }
+    return replace(parts[-1], scene=concatenate(scenes) if scenes else None, **joined)
 
 
 class StoredFeatures:

@@ -13,7 +13,7 @@ from scipy.special import logsumexp
 from actionboe.core.arrays import Floats
 from actionboe.core.drawing import axes_or_new, blank_figure, plain, png_bytes, save_figure
 from actionboe.core.errors import InputError, check_choice
-from actionboe.core.outputs import output_path
+from actionboe.core.fonts import choose_fonts
 from actionboe.core.storage import StrPath
 from actionboe.features.features import AnyFeatures, Features, StoredFeatures
 from actionboe.numerics.kmeans import k_means
@@ -112,6 +112,7 @@ class Explanation:
             ax.text(*corner, f"{frame / self.features.fps:.1f} s", va="top", size="small", bbox=box)
         ax.set_title(plain(f"Red speaks for “{self.label}”, blue against"), size="medium")
         ax.set_axis_off()
+        choose_fonts(ax)
         return ax
 
     def _figure(self) -> Any:
@@ -127,8 +128,7 @@ class Explanation:
         overwrite : bool
             Replace a file even if it is not one that we drew, or was edited since.
         """
-        with output_path(path, overwrite=overwrite, kind="figure") as file:
-            save_figure(self._figure(), file)
+        save_figure(self._figure(), path, overwrite=overwrite)
 
     def __repr__(self) -> str:
         return f"Explanation({self.label!r}, from {len(self.votes)} features)"
