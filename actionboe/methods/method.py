@@ -40,6 +40,7 @@ from actionboe.features.dense.histograms import DenseFeatures
 from actionboe.features.extraction import Extractor, as_clips
 from actionboe.features.points.interest_points import DESCRIPTORS, DETECTORS, InterestPoints
 from actionboe.features.pretrained.backbone import BackboneFeatures
+from actionboe.features.pretrained.scenes import SceneExtractor
 from actionboe.methods.calibration import fit_sharpness
 from actionboe.methods.persistence import save_model
 
@@ -182,7 +183,10 @@ class Method(Classifier):
                 raise InputError(f"{name} is set both on the method and on its extractor")
         # Spelling out the named parts keeps a saved model the same if their defaults change.
         given |= {name: extractor.part(name) for name in extractor.named_parts}
-        return self._running(extractor.set_params(**given))
+        extractor.set_params(**given)
+        if isinstance(extractor, SceneExtractor):
+            extractor.pin_backbone()
+        return self._running(extractor)
 
     def _running(self, extractor: Extractor) -> Extractor:
         """Pass on how to run. An extractor that was given a cache setting of its own keeps it."""

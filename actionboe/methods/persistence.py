@@ -16,6 +16,8 @@ from actionboe.core.fingerprint import RUNTIME_PARAMETERS
 from actionboe.core.outputs import StrPath
 from actionboe.core.stage import Stage
 from actionboe.core.storage import read_archive, reporting_damage, write_archive
+from actionboe.features.pretrained.checkpoint import is_folder
+from actionboe.features.pretrained.folders import find_folder, note_folder
 
 FORMAT_VERSION = 2
 
@@ -47,7 +49,7 @@ def model_digest(model: Stage) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def load_model(path: StrPath, *, function: Any = None) -> Any:
+def load_model(path: StrPath, *, function: Any = None, backbone: StrPath | None = None) -> Any:
     """Read a saved method or detector. No code in the file is run.
 
     Parameters
@@ -57,6 +59,9 @@ def load_model(path: StrPath, *, function: Any = None) -> Any:
     function : callable or dict
         For a model trained with a function of yours: that function again, since code is not saved.
         Give several by their own names or their parameters', as in ``{"cornerness": f}``.
+    backbone : path-like
+        The folder of the model's backbone, which must hold the same weights. It is needed only
+        if the folder has moved, and is not beside the model.
 
     Returns
     -------
@@ -77,7 +82,7 @@ def load_model(path: StrPath, *, function: Any = None) -> Any:
     content, arrays, version = read_archive(path, "model", FORMAT_VERSION)
     with reporting_damage(path, "model"):
         functions = _match_functions(path, _function_slots(content["model"]), function)
-        model = _Reader(arrays, version, functions).decode(content["model"])
+        model = _Reader(arrays, version, functions, path, backbone).decode(content["model"])
         if not isinstance(model, Stage):
             raise TypeError("it holds no estimator")
     return model
@@ -162,11 +167,14 @@ class _Writer:
         if isinstance(value, dict):
             return {"dict": [self.encode(list(pair)) for pair in value.items()]}
         if _public_class(type(value).__name__) is type(value) and is_dataclass(value):
-            parameters = [f.name for f in fields(value) if f.name not in RUNTIME_PARAMETERS]
+            names = [f.name for f in fields(value) if f.name not in RUNTIME_PARAMETERS]
+            parameters = {name: getattr(value, name) for name in names}
+            if parameters.get("backbone") and is_folder(parameters["backbone"]):
+                parameters["backbone"] = note_folder(parameters["backbone"])  # and not its path
             learned = [name for name in vars(value) if _is_learned(name)]
             return {
                 "class": type(value).__name__,
-                "parameters": {name: self.encode(getattr(value, name)) for name in parameters},
+                "parameters": {name: self.encode(item) for name, item in parameters.items()},
                 "learned": {name: self.encode(getattr(value, name)) for name in learned},
             }
         if callable(value) and not hasattr(value, "get_params"):
@@ -186,6 +194,8 @@ class _Reader:
     arrays: dict[str, Any]
     version: int
     functions: dict[Any, Any]
+    path: StrPath
+    backbone: StrPath | None
 
     def decode(self, value: Any) -> Any:
         match value:
@@ -217,6 +227,11 @@ class _Reader:
         parameters, learned = (
             {key: self.decode(item) for key, item in each.items()} for each in (parameters, learned)
         )
+        if parameters.get("backbone") and self.backbone is not None:
+            parameters["backbone"] = str(self.backbone)
+        elif isinstance(parameters.get("backbone"), list):
+            name, fingerprint = parameters["backbone"]
+            parameters["backbone"] = find_folder(name, fingerprint, self.path)
         if self.version < FORMAT_VERSION:
             kind._upgrade(self.version, parameters, learned)
         stage = kind(**parameters)
