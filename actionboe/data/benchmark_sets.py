@@ -13,7 +13,7 @@ from actionboe.core.errors import InputError
 from actionboe.core.summaries import name_some
 from actionboe.data.class_folders import Entry
 from actionboe.data.groups import SIDES
-from actionboe.data.tables import read_text
+from actionboe.data.sheets import read_text
 from actionboe.video.clips import Clip, frame_files
 
 Manifest = dict[str, Any]

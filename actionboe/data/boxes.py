@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from actionboe.core.errors import InputError
-from actionboe.core.storage import StrPath
-from actionboe.data.tables import Table, read_text
+from actionboe.core.outputs import StrPath
+from actionboe.data.sheets import read_text
+from actionboe.data.tables import Table
 from actionboe.video.clips import frame_files, natural_key
 
 Box = tuple[float, float, float, float]
@@ -54,7 +55,7 @@ def _table_boxes(path: Path) -> Iterator[tuple[str, int, Box]]:
     table.require(*_COLUMNS)
     for row in table:
         frame = row.integer("frame")
-        if any(row[name].lower() not in ("", "na", "nan") for name in _COLUMNS[1:]):
+        if any(map(row.given, _COLUMNS[1:])):
             x, y, width, height = map(row.number, _COLUMNS[1:])
             yield f"{path}, row {row.line}", frame, (x, y, width, height)
 

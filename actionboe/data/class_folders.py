@@ -12,7 +12,7 @@ from actionboe.core.errors import InputError
 from actionboe.core.summaries import name_some
 from actionboe.data.file_search import VideoFinder
 from actionboe.data.groups import SIDES
-from actionboe.data.tables import read_text
+from actionboe.data.sheets import read_text
 from actionboe.video.clips import Clip
 
 SPLIT_LIST = re.compile(r"(train|test)list(\d*)\.txt", re.IGNORECASE)

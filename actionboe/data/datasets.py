@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from actionboe.core.errors import InputError, check_choice
-from actionboe.core.storage import StrPath
+from actionboe.core.outputs import StrPath
 from actionboe.core.summaries import counted, html_table
 from actionboe.data.benchmark_sets import (
     is_rearranged,
@@ -27,32 +27,22 @@ from actionboe.data.class_folders import (
     find_split_lists,
     read_class_folders,
     read_split_lists,
-    with_ucf_groups,
 )
-from actionboe.data.file_search import VideoFinder, find_clips, has_suffix
+from actionboe.data.file_search import VideoFinder, find_clips
 from actionboe.data.groups import (
     as_texts,
     check_division,
-    check_spelling,
     describe_division,
     positions,
-    read_division,
 )
-from actionboe.data.tables import Row, Table
-from actionboe.video.clips import VIDEO_SUFFIXES, Clip
+from actionboe.data.manifests import find_table, read_clips, read_manifest, with_video_groups
+from actionboe.data.regions import Layout, Regions
+from actionboe.data.tables import Columns
+from actionboe.video.clips import Clip
 from actionboe.video.reading import as_clip
 
 PAPERS = ("dstboe", "mspc")
 PROTOCOLS = (*PAPERS, "groups", "clips", "split1", "split2", "split3")
-ALIASES = {
-    "path": ("video", "video path", "file path", "filepath", "file", "file name", "filename",
-             "video file", "video name", "clip", "recording"),
-    "label": ("behaviour", "behavior", "class", "action"),
-    "start": ("start s", "start time", "start time s", "start sec", "start seconds", "onset"),
-    "end": ("end s", "end time", "end time s", "end sec", "end seconds", "stop", "stop s",
-            "stop time"),
-    "group": (), "fold": (), "split": (), "boxes": (), "fps": (),
-}  # fmt: skip
 
 
 @dataclass(init=False, eq=False, repr=False)
@@ -72,8 +62,16 @@ class Dataset:
         The fold in which each clip is tested.
     split : array-like of "train" and "test", optional
         A fixed split. Evaluation prefers it to `folds`, and those to `groups`.
-    name, protocol : str, optional
-        What to call the data, and a few words on where the folds or the split come from.
+    name : str
+        What to call the data.
+    protocol : str, optional
+        A few words on where the folds or the split come from.
+
+    Examples
+    --------
+    >>> data = ab.Dataset(["a.mp4", "b.mp4", "c.mp4"], ["walk", "run", "run"], ["ann", "ann", "bo"])
+    >>> data.subset(data.groups == "ann")
+    Dataset(dataset: 2 clips, 2 classes, 1 group)
     """
 
     clips: list[Any]
@@ -105,7 +103,13 @@ class Dataset:
         return len(self.clips)
 
     def subset(self, indices: Any) -> "Dataset":
-        """Take the clips at some indices, or under a mask or slice."""
+        """Take some of the clips.
+
+        Parameters
+        ----------
+        indices : array-like of int or bool, or slice
+            The positions of the clips to keep, or a mask over all.
+        """
         chosen = positions(indices, len(self))
         columns = (self.labels, self.groups, self.folds, self.split)
         labels, groups, folds, split = (None if c is None else c[chosen] for c in columns)
@@ -136,7 +140,12 @@ class Dataset:
 
 
 def load_dataset(
-    path: StrPath, *, protocol: str | None = None, videos: StrPath | None = None
+    path: StrPath,
+    *,
+    protocol: str | None = None,
+    videos: StrPath | None = None,
+    regions: Regions = None,
+    columns: Columns | None = None,
 ) -> Dataset:
     """List labelled clips. No video is opened.
 
@@ -144,27 +153,44 @@ def load_dataset(
     ----------
     path : path-like
         A folder of class folders, a manifest (``path`` or ``video``, ``label``; optional
-        ``group``, ``fold``, ``split``, ``start``, ``end``, ``boxes``, ``fps``), a folder holding
-        ``manifest.csv``, UCF-style split lists, or a benchmark as it unpacks.
+        ``group``, ``fold``, ``split``, ``start``, ``end``, ``region``, ``boxes``, ``fps``) as
+        CSV, TSV or a workbook, a folder holding ``manifest.csv``, UCF-style split lists, or a
+        benchmark as it unpacks.
     protocol : str, optional
         "dstboe" or "mspc" divides a benchmark as that paper does; "groups" and "clips" leave one
         of them out at a time; "split1" to "split3" choose among UCF-style lists. By default
         groups stay whole.
     videos : path-like, optional
         A folder in which to find a manifest's videos by name.
+    regions : path-like or list of Region, optional
+        Named parts of the picture: a table ``name,x,y,width,height``, perhaps with ``video``.
+        A manifest's ``region`` column chooses one; without it, each region is a clip.
+    columns : dict, optional
+        The headings of a manifest that has other names for them, as in ``{"label": "Species"}``.
 
     Returns
     -------
     Dataset
+
+    Examples
+    --------
+    >>> _ = ab.demo_dataset("clips", n_people=2, actions=("bend", "jump"))
+    >>> sorted(set(ab.load_dataset("clips").labels.tolist()))
+    ['bend', 'jump']
     """
     if protocol is not None:
         check_choice("protocol", protocol, PROTOCOLS)
     path = Path(path).expanduser()
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    entries, name, text = _read(path, protocol, videos)
+    layout = Layout(regions)
+    entries, name, text = _read(path, protocol, videos, layout, columns)
     if not entries:
         raise InputError(f"{path}: lists no clips")
+    if layout:
+        entries = with_video_groups(
+            [entry._replace(clip=part) for entry in entries for part in layout.divide(entry.clip)]
+        )
     if protocol == "groups" and entries[0].group is None:
         raise InputError(f"{path}: has no groups to leave out; add a group column")
     if protocol in ("groups", "clips"):
@@ -174,8 +200,20 @@ def load_dataset(
     return Dataset(clips, labels, groups, folds, split, name, text)
 
 
+def list_clips(
+    manifest: Path, regions: Regions = None, columns: Columns | None = None
+) -> list[Clip]:
+    """List the clips of a manifest that need not have labels, each region as one."""
+    layout = Layout(regions)
+    return [part for clip in read_clips(manifest, layout, columns) for part in layout.divide(clip)]
+
+
 def _read(
-    path: Path, protocol: str | None, videos: StrPath | None
+    path: Path,
+    protocol: str | None,
+    videos: StrPath | None,
+    layout: Layout,
+    columns: Columns | None,
 ) -> tuple[list[Entry], str, str | None]:
     root = path if path.is_dir() else path.parent
     table = find_table(path, "manifest")
@@ -191,7 +229,7 @@ def _read(
     if table and SPLIT_LIST.fullmatch(table.name):
         listed = read_split_lists([table], _beside_lists(table, videos))
     elif table:
-        listed = _read_manifest(table, VideoFinder(root, videos))
+        listed = read_manifest(table, VideoFinder(root, videos), layout, columns)
     paths = find_clips(root) if listed is None else [entry.clip.path for entry in listed]
     benchmark = recognise(paths)
     if benchmark and (protocol in PAPERS or not (table or is_rearranged(benchmark, root, paths))):
@@ -214,63 +252,3 @@ def _beside_lists(file: Path, videos: StrPath | None) -> VideoFinder:
     """UCF's lists unpack into a folder of their own, next to that of the videos."""
     is_apart = "list" in file.absolute().parent.name.lower() and not find_clips(file.parent)
     return VideoFinder(file.absolute().parents[1] if is_apart else file.parent, videos)
-
-
-def find_table(path: Path, stem: str) -> Path | None:
-    """Give `path` if it is a file, else the CSV or TSV of this name in it, if there is one."""
-    if not path.is_dir():
-        if has_suffix(path.name, VIDEO_SUFFIXES):
-            raise InputError(f"{path}: is a video; give the table or folder that labels it")
-        return path
-    names = (f"{stem}.csv", f"{stem}.tsv")
-    return min((file for file in path.iterdir() if file.name.lower() in names), default=None)
-
-
-def list_clips(manifest: Path) -> list[Clip]:
-    """List the clips of a manifest that need not have labels."""
-    table, finder = _open_manifest(manifest, "path"), VideoFinder(manifest.parent, None)
-    return [_manifest_clip(row, finder) for row in table]
-
-
-def _open_manifest(path: Path, *columns: str) -> Table:
-    table = Table(path, columns, aliases=ALIASES)
-    if table.has("observation id") and not table.has("path"):
-        raise table.error("is a BORIS export; use --task detect or load_annotations")
-    table.require(*columns)
-    for name in ("start", "end"):
-        other = next((column for column in table.columns if column.startswith(f"{name} ")), None)
-        if other and not table.has(name):
-            raise table.error(f"cannot use the column {other!r}; give {name} in seconds")
-    return table
-
-
-def _read_manifest(path: Path, finder: VideoFinder) -> list[Entry]:
-    rows = list(_open_manifest(path, "path", "label"))
-    check_spelling("label", ((row, row["label"]) for row in rows))
-    clips = [_manifest_clip(row, finder) for row in rows]
-    if unlabelled := next((row for row in rows if not row["label"]), None):
-        raise unlabelled.error("has no label (a table of scored recordings needs --task detect)")
-    groups, folds, split = read_division(rows)
-    labels = (row["label"] for row in rows)
-    entries = [Entry(*values) for values in zip(clips, labels, groups, folds, split, strict=True)]
-    if any(groups + folds + split):
-        return entries
-    # Stretches of one video are too alike to be tested against each other.
-    if 1 < len({entry.clip.path for entry in entries}) < len(entries):
-        entries = [entry._replace(group=str(entry.clip.path)) for entry in entries]
-    return with_ucf_groups(entries)
-
-
-def _manifest_clip(row: Row, finder: VideoFinder) -> Clip:
-    if not row["path"]:
-        raise row.error("names no video")
-    start, end = (row.seconds(name) if row[name] else None for name in ("start", "end"))
-    if end is not None and end <= (start or 0):
-        raise row.error(f"the end ({row['end']}) is not after the start ({row['start'] or 0})")
-    fps = row.number("fps") if row["fps"] else None
-    boxes = finder.as_written(row["boxes"]) if row["boxes"] else None
-    try:
-        video = finder.find(row["path"]) or finder.as_written(row["path"])
-        return Clip(video, start, end, boxes, fps)
-    except InputError as error:
-        raise row.error(str(error)) from error

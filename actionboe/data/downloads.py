@@ -11,12 +11,13 @@ from pathlib import Path
 import platformdirs
 
 from actionboe.core.errors import InputError, check_choice
+from actionboe.core.outputs import PARTIAL_PREFIX, StrPath
 from actionboe.core.progress import is_watched
-from actionboe.core.storage import PARTIAL_PREFIX, StrPath
 from actionboe.data.benchmark_sets import manifests
 from actionboe.data.file_search import find_clips
 
 MAX_UNPACKED_BYTES = 32 * 2**30
+_WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<[!?a-zA-Z]")
 # Each is followed by the archive, and by default refuses to write outside the current folder.
 RAR_UNPACKERS = (("unrar", "x", "-y", "-p-"), ("unar", "-q", "-D"), ("bsdtar", "-xf"))
 
@@ -27,6 +28,7 @@ def fetch_dataset(name: str, folder: StrPath | None = None, *, mirror: str | Non
     Parameters
     ----------
     name : {"kth", "weizmann", "ucf_sports", "ucf11", "ucf50"}
+        The benchmark.
     folder : path-like, optional
         Where to put it. By default, a folder of that name in the user's data folder.
     mirror : str, optional
@@ -73,13 +75,27 @@ def _download(url: str, path: Path, sha256: str | None) -> None:
     level = logger.level
     logger.setLevel("WARNING")
     try:
+        _discard_web_page(path)  # one that an earlier attempt left, or that was saved by hand
         pooch.retrieve(url, sha256, fname=path.name, path=path.parent, progressbar=is_watched())
+        if _discard_web_page(path):
+            raise ValueError("the site sent a web page in its place")
     except (OSError, ValueError) as error:
         raise InputError(
             f"cannot download {url} ({error}). Try again, use a mirror, or save the file as {path}"
         ) from error
     finally:
         logger.setLevel(level)
+
+
+def _discard_web_page(path: Path) -> bool:
+    """Sites answer for a file that has moved, or needs a login, with a page and no error."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        is_page = bool(_WEB_PAGE.match(file.read(1024)))
+    if is_page:
+        path.unlink()
+    return is_page
 
 
 def _unpack(archive: Path, target: Path, command: tuple[str, ...] | None) -> None:

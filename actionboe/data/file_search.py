@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path, PureWindowsPath
 
 from actionboe.core.errors import InputError
-from actionboe.core.storage import StrPath
+from actionboe.core.outputs import StrPath, is_drawing
 from actionboe.video.clips import IMAGE_SUFFIXES, VIDEO_SUFFIXES, natural_key
 
 MAX_FOLDERS = 500_000
@@ -50,17 +50,34 @@ def find_clips(root: Path, *, strict: bool = True) -> list[Path]:
     """List the videos and frame folders under `root`, in natural order.
 
     A frame folder holds two or more pictures, and no other clip at any depth. Unless `strict`,
-    a folder that cannot be listed is passed over.
+    a folder that cannot be listed is passed over. Our own overlays and figures never count.
     """
     videos, picture_folders = [], []
     for folder, files in walk(root, strict=strict):
-        videos += [folder / name for name in files if has_suffix(name, VIDEO_SUFFIXES)]
-        if folder != root and sum(has_suffix(name, IMAGE_SUFFIXES) for name in files) > 1:
+        videos += _footage(folder, files, VIDEO_SUFFIXES)
+        if folder != root and len(list(islice(_footage(folder, files, IMAGE_SUFFIXES), 2))) == 2:
             picture_folders.append(folder)
     holders = {parent for path in videos + picture_folders for parent in path.parents}
     # Frames unpacked beside their video are the same clip again.
     taken = holders | {video.with_suffix("") for video in videos}
     return sorted(videos + [path for path in picture_folders if path not in taken], key=natural_key)
+
+
+def _footage(folder: Path, names: list[str], suffixes: frozenset[str]) -> Iterator[Path]:
+    paths = (folder / name for name in names if has_suffix(name, suffixes))
+    return (path for path in paths if not is_drawing(path))
+
+
+def file_name(written: str) -> str:
+    """Give the last part of a path from any computer, as Windows and macOS compare it."""
+    return _fold((PureWindowsPath(written).name,))[0]
+
+
+def agreement(written: str, video: Path) -> int:
+    """Count the parts, from the name up, in which a path as `written` agrees with a video's."""
+    parts, own = _fold(PureWindowsPath(written).parts), _fold(video.absolute().parts)
+    is_named = bool(parts) and parts[-1] in _fold((video.name, video.stem))
+    return 1 + _shared_tail(parts[:-1], own[:-1]) if is_named else 0
 
 
 class VideoFinder:
@@ -106,12 +123,9 @@ class VideoFinder:
 
     def _search(self, written: str, parts: tuple[str, ...], min_folders: int) -> Path | None:
         """Among the files of this name, pick the one whose folders agree the furthest."""
-        agreement = {
-            path: _shared_tail(parts[:-1], _fold(path.absolute().parts[:-1]))
-            for path in self._by_name.get(parts[-1], [])
-        }
-        furthest = max([min_folders, *agreement.values()])
-        best = sorted(path for path, folders in agreement.items() if folders == furthest)
+        shared = {path: agreement(written, path) - 1 for path in self._by_name.get(parts[-1], [])}
+        furthest = max([min_folders, *shared.values()])
+        best = sorted(path for path, folders in shared.items() if folders == furthest)
         if len(best) > 1:
             raise InputError(f"{written} is ambiguous: it could be {best[0]} or {best[1]}")
         return best[0] if best else None

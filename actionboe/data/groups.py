@@ -34,16 +34,19 @@ def check_spelling(name: str, cells: Iterable[tuple[Row, str]]) -> None:
 
 
 def read_division(rows: Sequence[Row]) -> list[list[str | None]]:
-    """Read the group, fold and split of each row. A column is filled throughout or not at all."""
+    """Read each row's group, fold and split. A table fills a column throughout or not at all."""
     check_spelling("group", ((row, row["group"]) for row in rows))
     columns = []
     for name in ("group", "fold", "split"):
-        cells = [row[name] or None for row in rows]
-        if any(cells) and not all(cells):
-            raise rows[cells.index(None)].error(f"has no {name}, though other rows do")
-        columns.append(cells)
+        filled = {row.table for row in rows if row.given(name)}
+        # Beside other groups, NA may be someone's initials.
+        cells = [row[name] if name == "group" else row.given(name) for row in rows]
+        for row, cell in zip(rows, cells, strict=True):
+            if row.table in filled and not cell:
+                raise row.error(f"has no {name}, though other rows do")
+        columns.append([c if r.table in filled else None for r, c in zip(rows, cells, strict=True)])
     for row in rows:
-        if row["split"] and row["split"].lower() not in SIDES:
+        if row.given("split") and row["split"].lower() not in SIDES:
             raise row.error(f"split must be train, validation or test; got {row['split']!r}")
     return columns
 

@@ -3,27 +3,31 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from actionboe.core.drawing import blank_figure
 from actionboe.core.errors import InputError
-from actionboe.core.parallel import map_threads, workers
-from actionboe.core.storage import StrPath
+from actionboe.core.outputs import StrPath
+from actionboe.core.parallel import workers
 from actionboe.core.summaries import counted, html_table, name_some
 from actionboe.data.boxes import read_boxes
 from actionboe.data.datasets import Dataset, load_dataset
 from actionboe.data.recordings import Annotations
-from actionboe.video.clips import clip_name
-from actionboe.video.reading import open_video, sample_pictures
+from actionboe.data.regions import Layout, Regions, draw_regions
+from actionboe.video.clips import Clip, Region, clip_name
+from actionboe.video.reading import open_video, probe_video, refuse_damage, sample_pictures
+from actionboe.video.sharing import map_clips
 from actionboe.video.sources import VideoInfo
 
 THUMBNAIL = (16, 16)
 N_PHASES = 16  # a fingerprint is the mean thumbnail of each sixteenth of the clip
 SAMPLING_FPS = 25
 MIN_CORRELATION = 0.96
+MAX_PANELS = 12
 _BLOCK = 1024
 
 
@@ -37,18 +41,20 @@ class _Survey(NamedTuple):
 class CheckReport:
     """What `check_dataset` found.
 
-    Attributes
+    Parameters
     ----------
     summary : list of str
         Lines on the data, its picture sizes, rates and lengths.
     classes : list of rows
         The counts for each class; the first row is the header.
     unreadable : dict
-        The message for each clip, by index, whose video or boxes cannot be read.
+        The message for each clip, by index, whose boxes or video cannot all be read.
     duplicates : list of list of int
         Each set of clips with the same footage that differ in group or label.
     problems, notes : list of str
         Those two in words, and lesser things worth knowing.
+    regions : dict
+        The regions of each video that has any, by its `Clip`.
     """
 
     summary: list[str]
@@ -57,11 +63,27 @@ class CheckReport:
     duplicates: list[list[int]]
     problems: list[str]
     notes: list[str]
+    regions: dict[Clip, list[Region]] = field(default_factory=dict)
 
     @property
     def ok(self) -> bool:
         """Whether every clip is readable and none could be tested against a copy of itself."""
         return not self.problems
+
+    def plot_regions(self) -> Any:
+        """Draw each different set of regions, up to 12, on a frame. Return the figure."""
+        shown: dict[tuple[Region, ...], Clip] = {}
+        for video, regions in self.regions.items():
+            shown.setdefault(tuple(regions), video)
+        if not shown:
+            raise InputError("no video that can be read has regions to draw")
+        count = min(len(shown), MAX_PANELS)
+        columns = min(count, 3)
+        rows = -(-count // columns)
+        figure = blank_figure((6.4 * columns**0.7, 5 * rows * columns**-0.3))
+        for i, (own, video) in enumerate(list(shown.items())[:count], 1):
+            draw_regions(video, own, figure.add_subplot(rows, columns, i))
+        return figure
 
     def _findings(self) -> list[str]:
         verdict = "No problems found." if self.ok else f"{counted(len(self.problems), 'problem')}:"
@@ -80,31 +102,43 @@ class CheckReport:
 
 
 def check_dataset(
-    data: Dataset | Annotations | StrPath, *, n_jobs: int | None = None
+    data: Dataset | Annotations | StrPath, *, regions: Regions = None, n_jobs: int | None = None
 ) -> CheckReport:
     """Decode every clip once, and report on classes, sizes, rates, bad files and duplicates.
 
     Parameters
     ----------
     data : Dataset, Annotations or path-like
+        What to check. A path is read by `load_dataset`.
+    regions : path-like or list of Region, optional
+        Named parts of the picture, as `load_dataset` takes them; by default, those of the clips.
+        Each must lie within its picture, and ``plot_regions`` draws them.
     n_jobs : int, optional
         How many clips to read at once; all cores by default.
 
     Returns
     -------
     CheckReport
+
+    Examples
+    --------
+    >>> data = ab.demo_dataset("clips", n_people=2, actions=("bend", "jump"))
+    >>> ab.check_dataset(data).ok
+    True
     """
     if isinstance(data, str | os.PathLike):
-        data = load_dataset(data)
+        data = load_dataset(data, regions=regions)
     if isinstance(data, Dataset):
         clips, labels, notes = data.clips, data.labels.tolist(), _class_notes(data)
     else:
         clips, labels, notes = [r.clip for r in data.recordings], [""] * len(data), []
     with workers(n_jobs):
-        results = map_threads(_survey, clips, "checking clips")
+        results = map_clips(_survey, clips, "checking clips")
     unreadable = {i: result for i, result in enumerate(results) if isinstance(result, str)}
     surveys = {i: result for i, result in enumerate(results) if isinstance(result, _Survey)}
     problems = [f"Unreadable: {message}" for message in dict.fromkeys(unreadable.values())]
+    drawn, outside = _regions_of(clips, Layout(regions))
+    problems += [message for message in outside if message not in unreadable.values()]
 
     parts = next(
         (p for p in (data.groups, data.folds, data.split) if p is not None), range(len(data))
@@ -125,7 +159,31 @@ def check_dataset(
     ]:
         notes.append(f"nothing moves in {name_some(clip_name(clips, i) for i in still)}")
     summary = [data.summary(), *_describe_footage(list(surveys.values()))]
-    return CheckReport(summary, data.class_table(), unreadable, duplicates, problems, notes)
+    return CheckReport(summary, data.class_table(), unreadable, duplicates, problems, notes, drawn)
+
+
+def _regions_of(clips: list[Any], layout: Layout) -> tuple[dict[Clip, list[Region]], list[str]]:
+    """List the regions of each video that opens, and say which lie outside their picture."""
+    found: dict[Clip, dict[Region, None]] = {}
+    for clip in (clip for clip in clips if isinstance(clip, Clip)):
+        video = Clip(clip.path, fps=clip.fps)
+        if video not in found:
+            found[video] = dict.fromkeys(layout.of(video))
+        found[video] |= dict.fromkeys(filter(None, [clip.region]))
+    drawn, outside = {}, []
+    for video, regions in found.items():
+        if regions and not _fault(video):
+            drawn[video] = list(regions)
+            outside += filter(None, (_fault(replace(video, region=each)) for each in regions))
+    return drawn, outside
+
+
+def _fault(clip: Clip) -> str:
+    try:
+        probe_video(clip)
+    except InputError as error:
+        return str(error)
+    return ""
 
 
 def _survey(clip: Any) -> _Survey | str | None:
@@ -140,8 +198,10 @@ def _survey(clip: Any) -> _Survey | str | None:
                 if picture is not drawn:
                     source.draw(drawn := picture, thumbnail)
                 pixels += thumbnail.data
+            refuse_damage(source, clip)
+            whole = source.whole
         if getattr(clip, "boxes", None):
-            read_boxes(clip.boxes, (info.height, info.width))
+            read_boxes(clip.boxes, (whole.height, whole.width))
     except InputError as error:
         return str(error)
     frames = np.frombuffer(pixels, np.uint8).reshape(-1, thumbnail.size)

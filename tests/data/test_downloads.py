@@ -67,10 +67,28 @@ def test_members_stay_inside_the_folder(site, tmp_path):
 
 
 def test_a_damaged_archive_leaves_nothing_half_unpacked(site, tmp_path):
-    (site[0] / "ucf_sports_actions.zip").write_text("<html>Moved</html>")
+    (site[0] / "ucf_sports_actions.zip").write_bytes(b"PK cut short")
     with pytest.raises(InputError, match="cannot be unpacked"):
         fetch_dataset("ucf_sports", tmp_path / "data", mirror=site[1])
     assert [path.name for path in (tmp_path / "data").iterdir()] == [".downloads"]
+
+
+@pytest.mark.parametrize(
+    "page", ["<html>Moved</html>", "\ufeff\n<!DOCTYPE html>", "<?xml?><Error>"]
+)
+def test_a_web_page_is_not_kept_as_the_data(site, tmp_path, page):
+    folder, address = site
+    for file in manifests()["kth"]["files"]:
+        name = file["url"].rpartition("/")[2]
+        write_zip(folder / name, f"{name}.avi")
+    (folder / "00sequences.txt").write_text(page, "utf-8")
+    with pytest.raises(InputError, match=r"00sequences\.txt .*a web page"):
+        fetch_dataset("kth", tmp_path / "data", mirror=address)
+    assert not list((tmp_path / "data").rglob("00sequences.txt"))
+    (tmp_path / "data/00sequences.txt").write_text(page, "utf-8")
+    (folder / "00sequences.txt").write_text("ranges")
+    root = fetch_dataset("kth", tmp_path / "data", mirror=address)
+    assert (root / "00sequences.txt").read_text() == "ranges"
 
 
 def test_a_missing_unpacker_is_named_before_downloading(site, tmp_path, monkeypatch):

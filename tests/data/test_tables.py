@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from actionboe import InputError
-from actionboe.data import tables
+from actionboe.data import sheets
 from actionboe.data.tables import Table, write_table
 from footage import write_lines
 
@@ -67,7 +67,7 @@ def test_other_encodings_are_refused(tmp_path, encoding):
 
 
 def test_size_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_TABLE_BYTES", 10)
+    monkeypatch.setattr(sheets, "MAX_TABLE_BYTES", 10)
     with pytest.raises(InputError, match="the limit"):
         Table(write_lines(tmp_path / "t.csv", "label,start", "a,1"))
 
@@ -88,5 +88,5 @@ def test_any_text_survives_a_round_trip(tmp_path):
 def test_failed_write_keeps_the_old_file(tmp_path):
     path = write_lines(tmp_path / "t.csv", "old")
     with pytest.raises(ZeroDivisionError):
-        write_table(path, ["a"], ([1 / n] for n in (1, 0)))
+        write_table(path, ["a"], ([1 / n] for n in (1, 0)), overwrite=True)
     assert path.read_text() == "old\n"

@@ -1,0 +1,85 @@
+"""Giving each interval its video and, where the picture is divided, its region."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from actionboe.annotations.intervals import Interval
+from actionboe.annotations.library import Library
+from actionboe.annotations.plain import stated_rate
+from actionboe.core.errors import InputError
+from actionboe.core.summaries import name_some
+from actionboe.data.regions import Layout, named_region
+from actionboe.video.clips import Clip, Region
+
+Place = tuple[Clip, str | None]
+"""A clip, and the name of its region, which may be all that is known of it."""
+
+
+def by_video(intervals: list[Interval], library: Library) -> dict[Clip, list[Interval]]:
+    """Sort intervals by video. Those that are missing are named together."""
+    videos, missing = defaultdict(list), dict[str, str]()
+    clips: dict[tuple[object, ...], Clip] = {}
+    for interval in intervals:
+        row = interval.row
+        try:
+            if (key := (row.table.path, interval.video, row["fps"])) not in clips:
+                clips[key] = library.clip(row, interval.video, stated_rate(row))
+            videos[clips[key]].append(interval)
+        except InputError as error:
+            missing.setdefault(interval.video, str(error))
+    if missing:
+        raise InputError(name_some(missing.values(), 20, "; "))
+    return videos
+
+
+def by_region(
+    clip: Clip, intervals: list[Interval], layout: Layout, names_suffice: bool
+) -> dict[Place, list[Interval]]:
+    """Sort a video's intervals by the region that each names, in a column or by its subject."""
+    regions = layout.of(clip)
+    places: dict[Place, list[Interval]] = defaultdict(list)
+    if not regions and (not layout or not any(i.row.given("region") for i in intervals)):
+        for interval in intervals:
+            name = _region_name(interval)
+            if name and not names_suffice:
+                _find(interval, clip, layout)
+            places[clip, name or None].append(interval)
+        return places
+    subjects = {i.subject or i.tier for i in intervals if i.label}
+    is_alone = len(regions) == 1 and len(subjects) < 2
+    found: dict[tuple[str, ...], Region] = {}
+    unplaced, parts = [], defaultdict(list)
+    for interval in intervals:
+        key = _region_name(interval), interval.subject, interval.tier
+        if is_alone and not key[0]:
+            parts[regions[0]].append(interval)
+        elif any(key) or interval.label:
+            found[key] = found.get(key) or _find(interval, clip, layout)
+            parts[found[key]].append(interval)
+        else:
+            unplaced.append(interval)
+    named = {region: {interval.scoring for interval in own} for region, own in parts.items()}
+    for interval in unplaced:
+        # A row of a plain table speaks of the whole video; a tool's range, of what it scored.
+        own = [region for region in named if interval.scoring in named[region]]
+        for region in regions if interval.row.table.has("region") else own or regions:
+            parts[region].append(interval)
+    return {(replace(clip, region=r), r.name): parts[r] for r in regions if r in parts}
+
+
+def _region_name(interval: Interval) -> str:
+    return "" if interval.region.lower() == "na" and not interval.label else interval.region
+
+
+def _find(interval: Interval, clip: Clip, layout: Layout) -> Region:
+    regions = layout.of(clip)
+    name = interval.region or interval.subject or interval.tier
+    if not interval.region and (found := named_region(regions, interval.tier)):
+        return found
+    if not name:
+        known = name_some((region.name for region in regions), 12)
+        raise interval.row.error(f"has no region or subject, and {clip} has several: {known}")
+    try:
+        return layout.find(clip.path, name, "region" if interval.region else "subject")
+    except InputError as error:
+        raise interval.row.error(str(error)) from error
