@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -101,10 +100,3 @@ def rows(data: Path) -> Iterator[Row]:
         large = max(data.glob("sports8/*/*.avi"), key=lambda path: path.stat().st_size)
         yield from one_size(large, ab.load_dataset(data / "ucf9"), 20_000, folder)
         yield alone("`demo_dataset`", "its default size", ab.demo_dataset)
-        if find_spec("transformers"):
-            extractor = ab.DenseFeatures(backbone="facebook/dinov2-small", cache=False)
-            yield alone(
-                "`DenseFeatures.extract`, DINOv2-small",
-                "a 4 s clip of ucf9",
-                partial(extractor.extract, min(data.glob("ucf9/*/*.mp4"))),
-            )

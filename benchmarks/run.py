@@ -20,6 +20,7 @@ SUITES = {
     "dstboe_stages": "D-STBoE",
     "mspc_stages": "MSPC-LC and LGSR",
     "dense_stages": "DenseFisher",
+    "reading": "Reading video",
     "library": "Other functions",
     "commands": "Commands",
     "long_recordings": "Long recordings",

@@ -66,6 +66,16 @@ def test_the_scheduler_option(cluster, demo, tmp_path, monkeypatch):
     assert json.loads((tmp_path / "r.json").read_text())["predictions"] == expected.predictions
 
 
+def test_relative_paths_hold_on_workers_in_other_folders(cluster, demo, tmp_path, monkeypatch):
+    monkeypatch.chdir(demo.clips[0].path.parents[1])
+    data = ab.load_dataset(".")
+    assert not data.clips[0].path.is_absolute()
+    expected = ab.evaluate(ab.DenseFisher(cache=False), data)
+    with distributed.Client(cluster), joblib.parallel_config(backend="dask"):
+        found = ab.evaluate(ab.DenseFisher(cache=os.path.relpath(tmp_path)), data)
+    assert found.predictions == expected.predictions and any(tmp_path.iterdir())
+
+
 def test_threads_share_the_cores_and_stop_with_their_caller():
     with workers(4):
         assert list(distribute(lambda _: n_workers(), [0, 1])) == [2, 2]
