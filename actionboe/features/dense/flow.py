@@ -1,8 +1,8 @@
 """Dense optical flow, with the camera's share of it found and taken out.
 
 The flow is Lucas and Kanade's, coarse to fine, solved for the whole displacement at each step
-(Le Besnerais and Champagnat, 2005). The camera is the affine motion that most of the picture
-follows. Where the picture has no texture to go by, the flow falls back on the camera's.
+(Le Besnerais and Champagnat, 2005). Before each step, every pixel may swap its guess for the
+camera's or a neighbour's, as in PatchMatch (Barnes et al., 2009).
 """
 
 from typing import Any
@@ -11,148 +11,182 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from actionboe.core.arrays import Floats
-from actionboe.numerics.filters import SpatialFilter, filter_planes, gaussian_taps, planes
-from actionboe.numerics.jit import kernel
-from actionboe.numerics.simd import (
-    LANES,
-    floor,
-    gather,
-    load,
-    maximum,
-    minimum,
-    pair_sums,
-    ramp,
-    splat,
-    store,
-    total,
-    where,
+from actionboe.features.dense.camera_motion import (
+    camera_flow,
+    doubt_camera,
+    doubt_zoom,
+    fit_camera,
+    remove_camera,
 )
+from actionboe.features.dense.exposure import exposures
+from actionboe.features.dense.pyramid import (
+    AFTER,
+    BEFORE,
+    BX,
+    BY,
+    CHANGE,
+    XX,
+    XY,
+    YY,
+    U,
+    V,
+    change_along,
+    fill,
+    gradient,
+    pyramid,
+)
+from actionboe.numerics.filters import filter_planes
+from actionboe.numerics.jit import kernel
+from actionboe.numerics.simd import LANES, floor, gather, load, ramp, store, where
 from actionboe.video.clips import as_frames
 
-# The planes of one pyramid level. The first three are scratch, and a spare one comes last, so
-# kernels may read a little past any other. Those filtered together lie together.
-BEFORE, AFTER, DX, DY, U, V, XX, XY, YY, BX, BY, _SPARE = range(3, 15)
-_HALF, _PAIRS = LANES // 2, 2 * LANES
-_COARSEST = 12  # rows
-_WINDOW = 1.5  # standard deviation, in each level's pixels
-_PRIOR = 2.0  # a squared gradient, in grey levels, below which a pixel has little say
-_OUTLIER = 0.1  # in each level's pixels
-_CAMERA_SPREAD = 0.2  # of its voters across the picture; an even spread has 0.29 widths
-_CAMERA_LEAD = 0.04  # the share of pixels by which a moving camera must outvote a still one
-_NOISE = 1.5  # grey levels by which a pixel must prefer one of the two to vote
-_CAMERA_ROWS = 16  # sampled for the camera's fit
-
-
-def pyramid(height: int, width: int) -> tuple[Any, ...]:
-    """Allocate what `advance` works in: for each level its planes, width and window."""
-    levels: list[Any] = []
-    while not levels or (height >= _COARSEST and width > 1):
-        window = SpatialFilter(height, width, gaussian_taps(_WINDOW))
-        levels.append((planes(_SPARE + 1, height, width), width, window.plan))
-        height, width = height // 2, width // 2
-    return tuple(levels)
+WINDOWS = {"matched": 1.15, "plain": 1.5}
+"""For each kind of flow, its window's standard deviation in each level's pixels."""
+_PRIOR = 2.0  # a squared gradient, in units of noise, below which a pixel has little say
+_MARGIN = 0.1  # of change, in units of noise
+_REACH = 2  # to the neighbours whose flow is tried, in the coarser level's pixels
 
 
 def optical_flow(frames: ArrayLike) -> tuple[Floats, Floats]:
     """Measure the motion between each frame and the next.
 
+    Parameters
+    ----------
+    frames : array-like of shape (t, y, x) or (t, y, x, 3)
+        Grey or RGB pictures, of any exposure.
+
     Returns
     -------
     flow : ndarray of shape (t - 1, y, x, 2)
-        Pixels along (y, x), with the camera's motion taken out.
+        Pixels along (y, x), with the camera's motion taken out: its pan, and its zoom and roll
+        where most of the picture follows them.
     camera : ndarray of shape (t - 1, 2)
         The camera's share at the picture's centre, along (y, x).
+
+    Examples
+    --------
+    >>> frames = np.full((2, 48, 64), 100, np.uint8)
+    >>> frames[0, 20:28, 20:28] = frames[1, 20:28, 22:30] = 200
+    >>> flow, camera = ab.optical_flow(frames)
+    >>> round(flow[0, 24, 20, 1]), round(flow[0, 5, 50, 1])
+    (2, 0)
     """
-    frames = np.require(as_frames(frames), requirements="W")
-    levels, affine = pyramid(*frames.shape[1:]), np.zeros((2, 3), np.float32)
-    flow, camera = np.empty((*frames.shape, 2), np.float32), np.empty((len(frames), 2), np.float32)
-    for t, frame in enumerate(frames):
-        advance(levels, frame, affine)
-        flow[t] = np.moveaxis(levels[0][0][[V, U], :, : frames.shape[2]], 0, 2)
+    frames = np.require(as_frames(frames), requirements=["C", "W"])
+    count, (height, width) = len(frames) - 1, frames.shape[1:]
+    levels, affine = pyramid(height, width, WINDOWS["matched"]), np.zeros((2, 3), np.float32)
+    flow, camera = np.empty((count, height, width, 2), np.float32), np.empty((count, 2), np.float32)
+    for t, exposure in enumerate(exposures(frames)[1:]):
+        measure(levels, frames[t], frames[t + 1], exposure, True, affine)
+        flow[t, ..., 0], flow[t, ..., 1] = levels[0][0][V, :, :width], levels[0][0][U, :, :width]
         camera[t] = affine[::-1, 0]
-    return flow[1:], camera[1:]
+    return flow, camera
 
 
 @kernel
-def advance(levels: Any, frame: Any, camera: Floats) -> None:
-    """Take the next frame into a `pyramid`, and measure the motion from the one before.
+def measure(
+    levels: Any, before: Any, after: Any, exposure: Floats, is_matched: bool, camera: Floats
+) -> None:
+    """Measure the motion between two frames, in a `pyramid` and with a row of `exposures`.
 
-    The finest level's U and V then hold it in pixels along x and y, less the camera's. That is
-    ``camera @ (1, x, y)``, with x and y from the centre in picture heights.
+    The finest level's U and V then hold it in pixels along x and y, less the `camera`'s, and its
+    CHANGE holds the change that the camera does not explain.
     """
-    for i in range(len(levels)):
-        data = levels[i][0]
-        size = data[0].size
-        for at in range(0, size, LANES):
-            store(data, BEFORE * size + at, load(data, AFTER * size + at, LANES))
-        if i > 0:
-            _halve(levels[i - 1][0], data)
-            continue
-        for y in range(len(frame)):
-            row, target = frame[y], data[AFTER, y]
-            for x in range(row.size):
-                target[x] = row[x]
-    last = len(levels) - 1
+    last, gain, noise = len(levels) - 1, exposure[0], exposure[1]
+    fill(levels, BEFORE, before, gain)
+    fill(levels, AFTER, after, gain)
     for i in range(last, -1, -1):
-        gain = 0 if i == last else 2
+        (data, width, _), coarser = levels[i], levels[min(i + 1, last)][0]
+        scale, tries_rivals = 0 if i == last else 2, is_matched and i < last
         for j in range(3):
-            camera[0, j], camera[1, j] = gain * camera[0, j], gain * camera[1, j]
-        _refine(levels[i], levels[min(i + 1, last)][0], gain, i == 0, camera)
-    _remove_camera(levels[0][0], levels[0][1], camera)
+            camera[0, j], camera[1, j] = scale * camera[0, j], scale * camera[1, j]
+        _enlarge(coarser, scale, data)
+        for _ in range(1 if i == 0 or tries_rivals else 2):
+            _follow(data, width)
+            if tries_rivals:
+                _match(levels[i], coarser, camera, 5 if i else 1, _MARGIN * noise)
+            _solve(levels[i], is_matched, camera, _PRIOR * noise**2)
+            fit_camera(data, width, camera)
+            if i > 0:
+                doubt_camera(data, width, camera)
+    if is_matched:
+        doubt_zoom(data, width, camera)
+    remove_camera(data, width, camera)
+
+
+@kernel(inline=True)
+def _coarser_flow(coarser: Floats, y: int, x: int, down: int, across: int) -> tuple[Any, Any]:
+    """The coarser level's flow under a vector of pixels, or a step away from there."""
+    _, height, stride = coarser.shape
+    row = U * height + min(max(y // 2 + down, 0), height - 1)
+    at = row * stride + x // 2 + across  # past the ends of a row lies some other flow to try
+    doubled = floor(0.5 * ramp(LANES))
+    return gather(coarser, at, doubled), gather(coarser, at + height * stride, doubled)
 
 
 @kernel
-def _halve(finer: Floats, data: Floats) -> None:
+def _enlarge(coarser: Floats, scale: int, data: Floats) -> None:
+    """Start from the coarser level's flow."""
     _, height, stride = data.shape
     for y in range(height):
-        above = (AFTER * finer.shape[1] + 2 * y) * finer.shape[2]
         for x in range(0, stride, LANES):
-            rows = load(finer, above + 2 * x, _PAIRS) + load(
-                finer, above + finer.shape[2] + 2 * x, _PAIRS
-            )
-            store(data, (AFTER * height + y) * stride + x, 0.25 * pair_sums(rows))
-
-
-@kernel(inline=True)
-def gradient(data: Floats, plane: int, y: int, x: int, width: int) -> tuple[Any, Any]:
-    """Central differences along x and y for a vector of pixels; 0 on the border and past it."""
-    _, height, stride = data.shape
-    at, columns = (plane * height + y) * stride + x, ramp(LANES) + x
-    scale = where((columns > 0) & (columns < width - 1), 0.5 if 0 < y < height - 1 else 0.0, 0)
-    dx = load(data, at + 1, LANES) - load(data, at - 1, LANES)
-    return scale * dx, scale * (load(data, at + stride, LANES) - load(data, at - stride, LANES))
-
-
-@kernel(inline=True)
-def camera_flow(camera: Floats, y: int, x: int, height: int, width: int) -> tuple[Any, Any]:
-    """The camera's motion along x and y for a vector of pixels."""
-    across, down = (ramp(LANES) + (x - (width - 1) / 2)) * (1 / height), (y + 0.5) / height - 0.5
-    u = camera[0, 1] * across + (camera[0, 0] + camera[0, 2] * down)
-    return u, camera[1, 1] * across + (camera[1, 0] + camera[1, 2] * down)
-
-
-@kernel(inline=True)
-def change_along(data: Floats, y: int, x: int, u: Any, v: Any, width: int) -> Any:
-    """The next frame at (x + u, y + v) less this one at (x, y); 0 where that leaves the picture."""
-    _, height, stride = data.shape
-    to_x, to_y = ramp(LANES) + x + u, v + y
-    inside_x, inside_y = minimum(maximum(to_x, 0), width - 1), minimum(maximum(to_y, 0), height - 1)
-    left, top = floor(inside_x), floor(inside_y)
-    corner, start = top * stride + left, AFTER * height * stride
-    rightward = inside_x - left
-    upper, lower = gather(data, start, corner), gather(data, start + stride, corner)
-    upper += rightward * (gather(data, start + 1, corner) - upper)
-    lower += rightward * (gather(data, start + stride + 1, corner) - lower)
-    change = (
-        upper
-        + (inside_y - top) * (lower - upper)
-        - load(data, (BEFORE * height + y) * stride + x, LANES)
-    )
-    return where(abs(to_x - inside_x) + abs(to_y - inside_y) < 0.5, change, 0)
+            u, v = _coarser_flow(coarser, y, x, 0, 0)
+            store(data, (U * height + y) * stride + x, scale * u)
+            store(data, (V * height + y) * stride + x, scale * v)
 
 
 @kernel
-def _refine(level: Any, coarser: Floats, gain: int, is_finest: bool, camera: Floats) -> None:
+def _follow(data: Floats, width: int) -> None:
+    """Set CHANGE to what the flow leaves unexplained."""
+    _, height, stride = data.shape
+    size = height * stride
+    for y in range(height):
+        for x in range(0, stride, LANES):
+            at = y * stride + x
+            u, v = load(data, U * size + at, LANES), load(data, V * size + at, LANES)
+            store(data, CHANGE * size + at, change_along(data, y, x, u, v, width))
+
+
+@kernel
+def _match(level: Any, coarser: Floats, camera: Floats, count: int, margin: float) -> None:
+    """Try the camera's flow, then neighbours', wherever it leaves less change in the window.
+
+    A coarse level smears a mover's flow over what lies around it, too far for a gradient step
+    to undo. Within the `margin` of noise the camera's wins, and a neighbour's loses.
+    """
+    data, width, window = level
+    _, height, stride = data.shape
+    size, flat = height * stride, data.reshape(-1)
+    steps = (0, 0), (0, -_REACH), (0, _REACH), (-_REACH, 0), (_REACH, 0)
+    for rival in range(count):
+        down, across = steps[rival]
+        for y in range(height):
+            for x in range(0, stride, LANES):
+                at = y * stride + x
+                if rival == 0:
+                    u, v = camera_flow(camera, y, x, height, width)
+                else:
+                    u, v = _coarser_flow(coarser, y, x, down, across)
+                    u, v = 2 * u, 2 * v
+                change = change_along(data, y, x, u, v, width)
+                store(data, at, abs(change) - abs(load(data, CHANGE * size + at, LANES)))
+                store(data, size + at, change)
+                store(data, 2 * size + at, u)
+                store(data, 3 * size + at, v)
+        filter_planes(window, flat[:size], flat[XX * size :])
+        for at in range(0, size, LANES):
+            wins = load(data, XX * size + at, LANES) < (-margin if rival else margin)
+            for i in range(3):  # CHANGE, U and V
+                held, tried = (CHANGE + i) * size + at, (1 + i) * size + at
+                store(data, held, where(wins, load(data, tried, LANES), load(data, held, LANES)))
+
+
+@kernel
+def _solve(level: Any, is_matched: bool, camera: Floats, prior: float) -> None:
+    """Take Lucas and Kanade's step: least squares in a window, on the linearised change.
+
+    Where squared gradients fall short of `prior`, the flow stays as matched, or else follows the
+    camera.
+    """
     data, width, window = level
     _, height, stride = data.shape
     size, flat = height * stride, data.reshape(-1)
@@ -160,124 +194,26 @@ def _refine(level: Any, coarser: Floats, gain: int, is_finest: bool, camera: Flo
         for x in range(0, stride, LANES):
             at = y * stride + x
             dx, dy = gradient(data, BEFORE, y, x, width)
-            store(data, DX * size + at, dx)
-            store(data, DY * size + at, dy)
-            store(data, at, dx * dx)
-            store(data, size + at, dx * dy)
-            store(data, 2 * size + at, dy * dy)
-            below = min(y // 2, coarser.shape[1] - 1) * coarser.shape[2] + x // 2
-            for plane in (U, V):
-                start = plane * coarser.shape[1] * coarser.shape[2] + below
-                store(
-                    data, plane * size + at, gain * gather(coarser, start, floor(0.5 * ramp(LANES)))
-                )
-    filter_planes(window, flat[: 3 * size], flat[XX * size :])
-    for _ in range(1 if is_finest else 2):
-        for y in range(height):
-            for x in range(0, stride, LANES):
-                at = y * stride + x
-                dx, dy = load(data, DX * size + at, LANES), load(data, DY * size + at, LANES)
-                u, v = load(data, U * size + at, LANES), load(data, V * size + at, LANES)
-                explained = dx * u + dy * v - change_along(data, y, x, u, v, width)
-                store(data, at, dx * explained)
-                store(data, size + at, dy * explained)
-        filter_planes(window, flat[: 2 * size], flat[BX * size :])
-        for y in range(height):
-            for x in range(0, stride, LANES):
-                at = y * stride + x
-                u, v = camera_flow(camera, y, x, height, width)
-                xx, yy = (
-                    load(data, XX * size + at, LANES) + _PRIOR,
-                    load(data, YY * size + at, LANES) + _PRIOR,
-                )
-                bx, by = (
-                    load(data, BX * size + at, LANES) + _PRIOR * u,
-                    load(data, BY * size + at, LANES) + _PRIOR * v,
-                )
-                xy = load(data, XY * size + at, LANES)
-                inverse = 1 / (xx * yy - xy * xy)
-                store(data, U * size + at, (yy * bx - xy * by) * inverse)
-                store(data, V * size + at, (xx * by - xy * bx) * inverse)
-        _fit_camera(data, width, camera)
-        if not is_finest:
-            _doubt_camera(data, width, camera)
-
-
-@kernel
-def _fit_camera(data: Floats, width: int, camera: Floats) -> None:
-    """Refit the affine motion by reweighted least squares, ever less tolerant of outliers."""
-    _, height, stride = data.shape
-    step = max(height // _CAMERA_ROWS, 1)
-    for tolerance in (4 * _OUTLIER, 2 * _OUTLIER, _OUTLIER):
-        w = wx = wy = wxx = wyy = u1 = ux = uy = v1 = vx = vy = splat(0, LANES)
-        for y in range(step // 2, height, step):
-            down = (y + 0.5) / height - 0.5
-            for x in range(0, width, LANES):
-                across = (ramp(LANES) + (x - (width - 1) / 2)) * (1 / height)
-                u, v = camera_flow(camera, y, x, height, width)
-                u = load(data, (U * height + y) * stride + x, LANES) - u
-                v = load(data, (V * height + y) * stride + x, LANES) - v
-                weight = where(ramp(LANES) < width - x, 1 / (u * u + v * v + tolerance**2), 0)
-                u, v = weight * u, weight * v
-                w, wx, wy = w + weight, wx + weight * across, wy + weight * down
-                wxx, wyy = wxx + weight * across * across, wyy + weight * down * down
-                u1, ux, uy = u1 + u, ux + u * across, uy + u * down
-                v1, vx, vy = v1 + v, vx + v * across, vy + v * down
-        mass = total(w)
-        mid_x, mid_y = total(wx) / mass, total(wy) / mass
-        spread_x, spread_y = (
-            total(wxx) / mass - mid_x**2 + 0.01,
-            total(wyy) / mass - mid_y**2 + 0.01,
-        )
-        for axis, (s1, sx, sy) in enumerate(((u1, ux, uy), (v1, vx, vy))):
-            mean = total(s1) / mass
-            slope_x = (total(sx) / mass - mean * mid_x) / spread_x
-            slope_y = (total(sy) / mass - mean * mid_y) / spread_y
-            camera[axis, 0] += mean - slope_x * mid_x - slope_y * mid_y
-            camera[axis, 1] += slope_x
-            camera[axis, 2] += slope_y
-
-
-@kernel
-def _doubt_camera(data: Floats, width: int, camera: Floats) -> None:
-    """Hold the camera still unless its motion explains places all across the picture better.
-
-    Against a blank wall the actor is the only texture, and would otherwise pass for the camera.
-    """
-    _, height, stride = data.shape
-    step, rows = max(height // _CAMERA_ROWS, 1), 0
-    votes = against = sums = squares = splat(0, _HALF)
-    # Neighbouring pixels vote as a pair, by their difference, which shadows and exposure spare.
-    signs = 1 - 2 * (ramp(LANES) - 2 * floor(0.5 * ramp(LANES)))
-    for y in range(step // 2, height, step):
-        for x in range(0, width, LANES):
-            before = (BEFORE * height + y) * stride + x
-            change = load(data, before + height * stride, LANES) - load(data, before, LANES)
-            u, v = camera_flow(camera, y, x, height, width)
-            moved = abs(pair_sums(signs * change_along(data, y, x, u, v, width)))
-            still = abs(pair_sums(signs * change))
-            across = (2 * ramp(_HALF) + (x + 1)) * (1 / width)
-            vote = where((2 * moved + _NOISE < still) & (across < 1), 1, 0)
-            votes, sums, squares = (
-                votes + vote,
-                sums + vote * across,
-                squares + vote * across * across,
-            )
-            against += where((2 * still + _NOISE < moved) & (across < 1), 1, 0)
-        rows += 1
-    count = total(votes) + 1e-6
-    variance = total(squares) / count - (total(sums) / count) ** 2
-    if count - total(against) < _CAMERA_LEAD * rows * width / 2 or variance < _CAMERA_SPREAD**2:
-        for j in range(3):
-            camera[0, j] = camera[1, j] = 0
-
-
-@kernel
-def _remove_camera(data: Floats, width: int, camera: Floats) -> None:
-    _, height, stride = data.shape
+            if is_matched:  # the mean gradient of both frames is right to second order
+                more_x, more_y = gradient(data, CHANGE, y, x, width)
+                dx, dy = dx + 0.5 * more_x, dy + 0.5 * more_y
+            u, v = load(data, U * size + at, LANES), load(data, V * size + at, LANES)
+            explained = dx * u + dy * v - load(data, CHANGE * size + at, LANES)
+            for i, term in enumerate((dx * dx, dx * dy, dy * dy, dx * explained, dy * explained)):
+                store(data, i * size + at, term)
+    filter_planes(window, flat[: 5 * size], flat[XX * size :])
     for y in range(height):
         for x in range(0, stride, LANES):
-            u, v = camera_flow(camera, y, x, height, width)
-            for plane, motion in ((U, u), (V, v)):
-                at = (plane * height + y) * stride + x
-                store(data, at, load(data, at, LANES) - motion)
+            at = y * stride + x
+            if is_matched:
+                u, v = load(data, U * size + at, LANES), load(data, V * size + at, LANES)
+            else:
+                u, v = camera_flow(camera, y, x, height, width)
+            xx = load(data, XX * size + at, LANES) + prior
+            yy = load(data, YY * size + at, LANES) + prior
+            bx = load(data, BX * size + at, LANES) + prior * u
+            by = load(data, BY * size + at, LANES) + prior * v
+            xy = load(data, XY * size + at, LANES)
+            inverse = 1 / (xx * yy - xy * xy)
+            store(data, U * size + at, (yy * bx - xy * by) * inverse)
+            store(data, V * size + at, (xx * by - xy * bx) * inverse)

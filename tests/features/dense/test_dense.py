@@ -4,7 +4,9 @@ from scipy import ndimage
 
 import actionboe as ab
 import naive
-from actionboe.features.dense import histograms as dense
+from actionboe.features.dense import blocks
+from actionboe.features.dense.cells import cell_histograms
+from actionboe.features.dense.exposure import exposures
 from footage import bouncing_square, texture
 
 GROUND = texture((200, 260), sigma=2)
@@ -21,6 +23,10 @@ def view(shift=(0, 0), zoom=1.0, shape=(96, 125)):
 def with_square(picture, y, x):
     picture[y : y + 24, x : x + 24] = texture((24, 24), 3)
     return picture
+
+
+def cells_of(frames):
+    return cell_histograms(frames, np.ones(len(frames), np.float32), exposures(frames), "matched")
 
 
 @pytest.mark.parametrize("shift", [(0, 0), (0.5, -1.25), (-4, 6)])
@@ -49,31 +55,30 @@ def test_histograms_and_blocks_match_their_twins():
     assert np.abs(camera).max() < 0.01
     squares = np.zeros((3, 20, 23, 5, 8))
     for t, (v, u) in enumerate(np.moveaxis(flow, 3, 1)):
-        pictures = frames[t], u, v, frames[t + 1] - frames[t].astype(float)
+        before, after = exposures(frames)[t + 1, 0] * frames[t : t + 2]
+        pictures = before, u, v, after - before
         picture, du, dv, change = map(naive.inner_gradient, pictures)
         fields = np.stack(
             [naive.direction_histograms(*f) for f in (picture, (u, v), du, dv, change)], 2
         )
         squares[t // 2] += fields[:80, :92].reshape(20, 4, 23, 4, 5, 8).mean(axis=(1, 3)) / 2
-    sums, motion = dense.cell_histograms(frames, np.ones(7, np.float32))
+    sums, motion = cells_of(frames)
     found = np.diff(np.diff(sums, axis=1), axis=2).reshape(squares.shape)
     np.testing.assert_allclose(found[..., :4, :], squares[..., :4, :], atol=2e-3)
     np.testing.assert_allclose(found[..., 4, :], squares[..., 4, :], atol=0.2)  # the camera's warp
-    assert motion[:, 8:11].max() > 0.5 and motion[:, :6].max() == 0
+    assert motion[:, 0, 8:11].max() > 0.5 and motion[:, 0, :6].max() == 0
     places = np.array([[1, 9, 12, 2], [0, 1, 1, 4], [2, 19, 22, 2], [1, 10, 10, 4]])
-    expected = [naive.dense_block(np.maximum(found, 0), *place, dense._NOISE) for place in places]
-    np.testing.assert_allclose(dense.describe_blocks(sums, places), expected, atol=1)
+    expected = [naive.dense_block(np.maximum(found, 0), *place, blocks._NOISE) for place in places]
+    np.testing.assert_allclose(blocks.describe_blocks(sums, places), expected, atol=1)
 
 
 def test_mirroring_a_clip_permutes_its_descriptors():
     frames = np.uint8([with_square(view(shape=(96, 128)), 30 + t, 40 + 2 * t) for t in range(7)])
-    sums, flipped = (
-        dense.cell_histograms(f.copy(), np.ones(7, np.float32))[0]
-        for f in (frames, frames[..., ::-1])
-    )
-    ours = dense.describe_blocks(sums, np.array([[1, 11, 14, 4]]))[:, dense.MIRROR]
-    theirs = dense.describe_blocks(flipped, np.array([[1, 11, 32 - 14, 4]]))
-    assert np.abs(ours - theirs.astype(int)).max() <= 2
+    sums, flipped = (cells_of(f.copy())[0] for f in (frames, frames[..., ::-1]))
+    ours = blocks.describe_blocks(sums, np.array([[1, 11, 14, 4]]))[:, blocks.MIRROR]
+    theirs = blocks.describe_blocks(flipped, np.array([[1, 11, 32 - 14, 4]]))
+    errors = np.abs(ours - theirs.astype(int))
+    assert errors.max() <= 8 and errors.mean() < 0.5  # the flow tries its left neighbour first
 
 
 def test_blocks_lie_on_the_mover_within_the_quota():
