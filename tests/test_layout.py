@@ -10,7 +10,8 @@ import actionboe as ab
 PACKAGE = Path(ab.__file__).parent
 TESTS = Path(__file__).parent
 LAYERS = [
-    "core", "numerics", "video", "data", "annotations", "synthetic", "features", "features.points",
+    "core", "numerics", "video", "camera",
+    "data", "annotations", "synthetic", "features", "features.points",
     "features.pretrained", "features.dense", "encoding", "classifiers", "methods", "views",
     "detection",
     "experiments", "papers", "cli", "__main__",

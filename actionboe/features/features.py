@@ -44,6 +44,10 @@ class Features:
     motion : ndarray of shape (n, 3), optional
         How each place moves along (y, x), in picture heights a second with the camera's motion
         taken out, and how much of the picture's motion it stands for.
+    view : tuple of int, optional
+        The top, left, height and width of the part of `shape` that was worked on, if not all.
+    footage : ndarray, optional
+        Sums over the frames in which something moves, which say what kind of footage this is.
     """
 
     positions: Floats
@@ -55,6 +59,8 @@ class Features:
     mirror: NDArray[np.int64] | None = None
     scene: "Features | None" = None
     motion: Floats | None = None
+    view: tuple[int, ...] | None = None
+    footage: NDArray[np.float64] | None = None
 
     def __post_init__(self) -> None:
         self.positions = np.asarray(self.positions, np.float32)
@@ -73,6 +79,7 @@ class Features:
             raise InputError(f"shape must be the clip's (frames, height, width); got {self.shape}")
         self.shape = (int(self.shape[0]), int(self.shape[1]), int(self.shape[2]))
         check_number("fps", self.fps, 0.001, MAX_FPS)
+        self.view = None if self.view is None else tuple(map(int, self.view))
         if self.channels is not None:
             self.channels = tuple(map(int, self.channels))
             if sum(self.channels) != size or min(self.channels) < 1:
@@ -107,9 +114,21 @@ class Features:
         scene = 0 if self.scene is None else self.scene.nbytes
         return self.positions.nbytes + self.descriptors.nbytes + scene
 
+    def in_view(self) -> Self:
+        """Return these features as if their `view` were the whole picture.
+
+        Use this wherever a position or the picture's size is to mean the same in every clip.
+        """
+        if self.view is None:
+            return self
+        top, left, height, width = self.view
+        positions = self.positions - np.array([0, top, left], np.float32)
+        return replace(self, positions=positions, shape=(self.shape[0], height, width), view=None)
+
     def relative_positions(self) -> Floats:
-        """Positions as shares of the clip's extent on each axis, from 0 to 1."""
-        return (self.positions + np.float32(0.5)) / np.array(self.shape, np.float32)
+        """Positions as shares of the view's extent on each axis, from 0 to 1."""
+        seen = self.in_view()
+        return (seen.positions + np.float32(0.5)) / np.array(seen.shape, np.float32)
 
     def load(self) -> Self:
         """Return these features. Those left in the cache are read by a call of the same name."""
@@ -173,6 +192,8 @@ def concatenate(parts: Sequence[Features]) -> Features:
         for name in _ROWS
         if (found := [each[name] for each in rows if name in each])
     }
+    if sums := [part.footage for part in parts if part.footage is not None]:
+        joined["footage"] = np.sum(sums, axis=0)
     return replace(parts[-1], scene=concatenate(scenes) if scenes else None, **joined)
 
 

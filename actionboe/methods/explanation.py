@@ -77,13 +77,13 @@ class Explanation:
         n_frames, height, width = self.features.shape
         t, y, x = self.features.positions.T
         places = np.clip(np.rint(y), 0, height - 1) * width + np.clip(np.rint(x), 0, width - 1)
-        maps = []
+        maps, spread = [], _SPREAD[1] * self.features.in_view().shape[1]
         for frame in range(n_frames) if frames is None else frames:
             weights = self.votes * np.exp(
                 -0.5 * ((t - frame) / (_SPREAD[0] * self.features.fps)) ** 2
             )
             plane = np.bincount(places.astype(int), weights, height * width).reshape(height, width)
-            maps.append(gaussian_filter(plane.astype(np.float32), _SPREAD[1] * height))
+            maps.append(gaussian_filter(plane.astype(np.float32), spread))
         return np.array(maps)
 
     def plot(self, ax: Any = None) -> Any:
@@ -148,7 +148,7 @@ def explain(model: Any, clip: Any, label: Any = None) -> Explanation:
     if len(features) < 2 or len(model.moving_classes_) < 2:
         raise InputError("there is nothing to explain: the clip is still or too short")
     scale = np.array(
-        [0.5 / features.fps, *[1 / features.shape[1]] * 2]
+        [0.5 / features.fps, *[1 / features.in_view().shape[1]] * 2]
     )  # a second is half a height
     centres, places = k_means(features.positions * scale, _PLACES)
     sampled = np.sort(np.random.default_rng(0).permutation(len(features))[:_MOST_FEATURES])

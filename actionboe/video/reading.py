@@ -276,6 +276,8 @@ class Block:
         RGB pictures of the core frames that the extractor asked for, by frame from ``frames[0]``.
     damaged : ndarray of shape (t,), bool
         The frames that only hold the last picture before a stretch that could not be read.
+    motion : Motion, optional
+        Where something really moves, if the extractor's parameters ask for that.
     """
 
     frames: NDArray[np.uint8]
@@ -286,6 +288,7 @@ class Block:
     boxes: NDArray[np.float64] | None = None
     colour: dict[int, NDArray[np.uint8]] = field(default_factory=dict)
     damaged: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))
+    motion: Any = None
 
     def __post_init__(self) -> None:
         if len(self.damaged) == 0:
@@ -302,13 +305,14 @@ def read_blocks(
     context: int,
     colour: tuple[int, int] | None = None,
     boxes: Mapping[int, Sequence[float]] | None = None,
+    sampled: Iterator[Picture] | None = None,
 ) -> Iterator[Block]:
     """Stream a clip as blocks of `length` core frames, with up to `context` more on each side.
 
     A `length` of 0 asks for the whole clip, or as much as is sensible to hold.
     `colour` is the height of RGB pictures to keep, and the number of frames between them. `boxes`
-    are the actor's, by frame number. If the file breaks part-way,
-    the frames read so far come out before the error does.
+    are the actor's, by frame number. `sampled` is what `sample_pictures` gives, if that has been
+    started. If the file breaks part-way, the frames read so far come out before the error does.
     """
     size = working_size(source, height)
     length = length or _WHOLE_BYTES // (size[0] * size[1])
@@ -339,7 +343,7 @@ def read_blocks(
 
     failure = None
     try:
-        for t, picture in enumerate(sample_pictures(source, clip, fps)):
+        for t, picture in enumerate(sampled or sample_pictures(source, clip, fps)):
             if t == done + length + context:
                 yield block(done + length)
                 done += length
