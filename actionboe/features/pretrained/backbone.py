@@ -1,7 +1,6 @@
 """Local descriptors from a frozen pretrained model: the patches that change most."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -47,10 +46,10 @@ class BackboneFeatures(SceneExtractor):
         size = np.array(block.frames.shape[1:])
         positions = [np.zeros((0, 3))]
         descriptors = [np.zeros((0, self._network().length), np.float16)]
-        for t, _, patches, centres in self.moments(block):
+        for t, _, patches, centres in self._moments(block):
             nearby = block.frames[max(t - 2, 0) : t + 3]
             change = np.maximum(np.ptp(nearby, axis=0) - np.float32(_NOISE), 0)
-            strengths = self.around(change, centres)
+            strengths = self._around(change, centres)
             best = np.argsort(-strengths, kind="stable")[: self.patches_per_picture]
             best = np.sort(best[strengths[best] > _LEAST_CHANGE])
             positions.append(np.column_stack([np.full(len(best), t), centres[best] * size - 0.5]))
@@ -58,19 +57,3 @@ class BackboneFeatures(SceneExtractor):
         return Features(
             np.concatenate(positions), np.concatenate(descriptors), block.frames.shape, block.fps
         )
-
-
-def _plain(backbone: str, fps: float = 12.5) -> SceneExtractor:
-    return SceneExtractor(
-        backbone=backbone, fps=fps, precision="float32", brighten=False, own_preprocessing=False
-    )
-
-
-def picture_needs(backbone: str, fps: float) -> tuple[int, int] | None:
-    """Say which colour pictures a backbone needs."""
-    return _plain(backbone, fps).with_backbone(Needs()).colour
-
-
-def describe_scenes(backbone: str, block: Block, motion: Any) -> Features | None:
-    """Describe a block's colour pictures."""
-    return _plain(backbone).describe_scenes(block, motion)

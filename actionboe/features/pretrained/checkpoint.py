@@ -198,7 +198,13 @@ def _download(name: str) -> Path:
 
     bars = nullcontext() if is_watched() else utils.disable_progress_bars()
     with quiet(logging), bars:
-        folder = Path(snapshot_download(name, allow_patterns=[_CONFIG, *_PREPROCESSING]))
+        try:
+            folder = Path(snapshot_download(name, allow_patterns=[_CONFIG, *_PREPROCESSING]))
+        except OSError as error:
+            reply = str(error).strip().partition("\n")[0]
+            raise OSError(
+                f"it is no folder, and huggingface.co did not give it: {reply}"
+            ) from error
         _settings(folder)  # the weights of a model that will be refused are not fetched
         return Path(snapshot_download(name, allow_patterns=[_CONFIG, *_PREPROCESSING, *_WEIGHTS]))
 

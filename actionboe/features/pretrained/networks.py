@@ -16,7 +16,6 @@ from actionboe.core.errors import InputError, check_number
 from actionboe.features.pretrained.checkpoint import (
     Checkpoint,
     height_and_width,
-    open_checkpoint,
     quiet,
     refusing,
 )
@@ -265,8 +264,3 @@ def _without_bars(logging: Any) -> Iterator[None]:
     finally:
         if were_shown:
             logging.enable_progress_bar()
-
-
-def model_files(name: str | None) -> tuple[str, ...]:
-    """Identify a model's files."""
-    return () if name is None else (open_checkpoint(name).fingerprint,)

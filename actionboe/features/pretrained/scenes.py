@@ -92,7 +92,13 @@ class SceneExtractor(Extractor):
         return max(round(self.fps / self.pictures_per_second), 1)
 
     def with_backbone(self, needs: Needs) -> Needs:
-        """Check the backbone and its settings, and add what it requires to `needs`."""
+        """Check the backbone and its settings, and add what it requires to `needs`.
+
+        Parameters
+        ----------
+        needs : Needs
+            What the extractor asks of its blocks without a backbone.
+        """
         if self.backbone is None:
             return needs
         check_number("pictures_per_second", self.pictures_per_second, 0.05, 30)
@@ -116,7 +122,7 @@ class SceneExtractor(Extractor):
             self._network()  # if that is what failed, it is no fault of the clips
         return found, problems
 
-    def moments(self, block: Block) -> Iterator[tuple[int, Floats, Floats, Floats]]:
+    def _moments(self, block: Block) -> Iterator[tuple[int, Floats, Floats, Floats]]:
         """Run the backbone on a block.
 
         For each moment, yields its frame, a vector for the whole picture, one for each patch, and
@@ -143,7 +149,7 @@ class SceneExtractor(Extractor):
             if frames and (stop - start > interval or block.first + start == 0):
                 yield frames
 
-    def around(self, plane: Floats, centres: Floats) -> Floats:
+    def _around(self, plane: Floats, centres: Floats) -> Floats:
         """Average a picture-shaped map over each patch, given the patches' centres."""
         rows = len(np.unique(centres[:, 0])) if self.own_preprocessing else _PLAIN_ROWS
         places = (centres * plane.shape).astype(int)
@@ -152,14 +158,19 @@ class SceneExtractor(Extractor):
     def describe_scenes(self, block: Block, motion: Callable[[int], Floats]) -> Features | None:
         """Describe each moment of a block twice: as a whole, and where it moves.
 
-        `motion` gives a map, of any resolution, of how much moves around a frame.
+        Parameters
+        ----------
+        block : Block
+            A block with the colour pictures that `with_backbone` asked for.
+        motion : callable
+            Gives a map, of any resolution, of how much moves around a frame.
         """
         if self.backbone is None:
             return None
         (_, height, width), positions, vectors = block.frames.shape, [], []
-        for t, whole, patches, centres in self.moments(block):
+        for t, whole, patches, centres in self._moments(block):
             positions.append((t, height / 2, width / 2))
-            vectors.append([whole, (self.around(motion(t), centres) + 1e-6) @ patches])
+            vectors.append([whole, (self._around(motion(t), centres) + 1e-6) @ patches])
         if not vectors:
             return None
         descriptors = unit_rows(np.array(vectors)).reshape(len(vectors), -1)
