@@ -1,6 +1,6 @@
-"""How clips are split for a test, and the check that nothing leaks across a split."""
+"""How clips are split for a test, and how the answers of the folds are pooled."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -13,10 +13,12 @@ from actionboe.core.errors import InputError, check_number
 from actionboe.core.folds import Split, deal_folds, leave_out
 from actionboe.core.labels import check_classes, check_labels
 from actionboe.data.datasets import Dataset, load_dataset
+from actionboe.experiments.leaks import check_apart
 from actionboe.experiments.metrics import accuracy_interval, mean_class_accuracy
 from actionboe.experiments.runner import Experiment, FoldResult
+from actionboe.experiments.scene_groups import find_scenes
 from actionboe.features.extraction import as_clips
-from actionboe.video.clips import Clip, clip_name
+from actionboe.video.clips import clip_name
 
 MOST_GROUP_FOLDS = 50
 
@@ -29,10 +31,11 @@ def choose_splits(
     *,
     n_folds: int | None = None,
     seed: int | None = 0,
+    noun: str = "group",
 ) -> tuple[list[Split], str]:
     """Split by `split`, else `folds`, else `groups`, else by class. Also says which in words.
 
-    `n_folds` asks for that many folds in place of the data's own.
+    `n_folds` asks for that many folds in place of the data's own. `noun` says what a group is.
     """
     if n_folds is not None:
         check_number("n_folds", n_folds, 2, 10_000, whole=True)
@@ -44,11 +47,11 @@ def choose_splits(
     if folds is not None and n_folds is None:
         splits, kind = leave_out(np.asarray(folds)), "folds as given"
     elif groups is not None and n_folds is None and len(np.unique(groups)) <= MOST_GROUP_FOLDS:
-        splits, kind = leave_out(np.asarray(groups)), "folds, leaving one group out"
+        splits, kind = leave_out(np.asarray(groups)), f"folds, leaving one {noun} out"
     elif groups is not None:
         splits, kind = (
             leave_out(deal_folds(labels, groups, n_folds or 10, seed)),
-            "folds of whole groups",
+            f"folds of whole {noun}s",
         )
     else:
         splits = leave_out(deal_folds(labels, None, n_folds or 5, seed))
@@ -60,13 +63,23 @@ def choose_splits(
 
 @dataclass
 class Protocol:
-    """Clips with checked labels and groups, and the splits to test them by."""
+    """Clips with checked labels and groups, and the splits to test them by.
+
+    Data that says nothing on how to divide it is split by the `scenes` found in its pictures.
+    Training is not told of those, so that what is tested is what `fit` gives for the same clips.
+    """
 
     clips: list[Any]
     labels: NDArray[Any]
     groups: NDArray[Any] | None
     splits: list[Split]
     description: str
+    scenes: NDArray[np.str_] | None = None
+
+    @property
+    def units(self) -> NDArray[Any] | None:
+        """The groups, or else the scenes: what intervals resample and results list."""
+        return self.scenes if self.groups is None else self.groups
 
     @classmethod
     def of(cls, data: Any, test: Any, n_folds: int | None, seed: int | None) -> Self:
@@ -90,6 +103,18 @@ class Protocol:
             groups = (
                 np.concatenate(names) if any(each.groups is not None for each in sets) else None
             )
+        is_undivided = n_folds is not None or (split is None and sets[0].folds is None)
+        if groups is None and is_undivided and (found := find_scenes(clips, labels)):
+            scenes = np.char.add("scene ", (found.numbers + 1).astype(str))
+            splits, description = choose_splits(
+                labels, scenes, n_folds=n_folds, seed=seed, noun="scene"
+            )
+            description += (
+                " (no groups given, so clips that look alike count as one scene"
+                f"{'; scenes too large to hold out are divided' * found.are_divided})"
+            )
+            check_apart(clips, scenes, splits)
+            return cls(clips, labels, None, splits, description, scenes)
         splits, description = choose_splits(
             labels, groups, sets[0].folds, split, n_folds=n_folds, seed=seed
         )
@@ -117,7 +142,7 @@ class Protocol:
         return {
             "mean_class_accuracy": mean_class_accuracy(experiment.y[tested], chosen),
             "interval": accuracy_interval(
-                experiment.y[tested], chosen, take(self.groups, tested), seed
+                experiment.y[tested], chosen, take(self.units, tested), seed
             ),
             "stage_times": dict(times),
             "classes": choices[:-1],
@@ -127,33 +152,9 @@ class Protocol:
                     "path": clip_name(self.clips, i),
                     "label": choices[experiment.y[i]],
                     "predicted": choices[choice],
-                    "group": None if self.groups is None else self.groups[i].item(),
+                    "group": None if self.units is None else self.units[i].item(),
                     "fold": int(number),
                 }
                 for i, choice, number in zip(tested, chosen, numbers, strict=True)
             ],
         }
-
-
-def check_apart(clips: list[Any], groups: Any, splits: list[Split]) -> None:
-    """Refuse splits that would test on a clip or a group that was trained on."""
-    # Within one list an object may well repeat, such as one blank array for many still clips.
-    objects = map(id, clips) if len(splits) == 1 else range(len(clips))
-    sources = [
-        c.path.resolve() if isinstance(c, Clip) else o for c, o in zip(clips, objects, strict=True)
-    ]
-    spans = [(getattr(c, "start", None) or 0, getattr(c, "end", None) or np.inf) for c in clips]
-    for train, test in splits:
-        trained = defaultdict(list)
-        for i in train:
-            trained[sources[i]].append(spans[i])
-        for i in test:
-            if any(start < spans[i][1] and spans[i][0] < end for start, end in trained[sources[i]]):
-                raise InputError(
-                    f"{clip_name(clips, i)}: is in both the training and the test clips"
-                )
-        if groups is not None and len(both := np.intersect1d(groups[train], groups[test])):
-            raise InputError(
-                f"group {both[0].item()!r} is in both the training and the test clips. "
-                "If these are different people or sources, give them different names"
-            )
