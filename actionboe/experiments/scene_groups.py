@@ -16,6 +16,7 @@ from actionboe.video.live import Stream
 from actionboe.video.reading import open_video, sample_pictures
 from actionboe.video.sharing import map_clips
 
+MAX_CLIPS = 15_000  # their distances then take 2 GB
 _THUMBNAIL = (24, 32)
 _N_PICTURES, _FPS = 3, 2  # the first second is enough, and cheap to decode
 _BINS = np.array([8, 16, 16])  # of brightness, and of blue and red less brightness
@@ -39,6 +40,10 @@ def find_scenes(clips: list[Any], labels: NDArray[Any]) -> Scenes | None:
     The labels serve only to divide a scene that would leave too little to train on. A clip
     that cannot be looked at is a scene of its own.
     """
+    if (count := sum(not isinstance(clip, AnyFeatures) for clip in clips)) > MAX_CLIPS:
+        raise InputError(
+            f"without groups or folds, at most {MAX_CLIPS:,} clips can be divided; got {count:,}"
+        )
     looks = map_clips(_look, clips, "finding scenes")
     seen = np.flatnonzero([look is not None for look in looks])
     if len(seen) < 2:

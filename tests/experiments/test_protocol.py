@@ -73,6 +73,11 @@ def test_clips_without_pictures_stand_alone(eight_walls, tmp_path):
     assert np.bincount(scenes).tolist() == [1, 1] + [3] * 8
 
 
+def test_too_many_clips_are_refused_before_any_is_read():
+    with pytest.raises(ab.InputError, match="at most 15,000 clips"):
+        find_scenes([ab.Clip("a.mp4")] * 15_001, np.arange(15_001) % 2)
+
+
 def check(train, test):
     leaks.check_apart([train, test], None, [(np.array([0]), np.array([1]))])
 
