@@ -22,6 +22,7 @@ from .data.inspection import check_dataset as check_dataset
 from .data.recordings import Annotations as Annotations
 from .data.recordings import Bout as Bout
 from .data.recordings import Recording as Recording
+from .data.regions import draw_regions as draw_regions
 from .detection.bout_detector import BoutDetector as BoutDetector
 from .detection.scanning import Detection as Detection
 from .detection.scanning import detect as detect
