@@ -1,29 +1,12 @@
+import csv
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
 from actionboe import InputError, load_annotations
 from footage import write_blank, write_frames, write_lines
-
-PLAIN = "video,start,end,label"
-TABULAR = "Observation id,Subject,Behavior,Modifier #1,Behavior type,Time,Media file name"
-
-
-@pytest.fixture
-def folder(tmp_path):
-    write_blank(tmp_path / "a.mkv", 2)
-    write_blank(tmp_path / "b.mkv", 3)
-    return tmp_path
-
-
-def bouts(annotations):
-    return {
-        recording.clip.path.stem: [(b.start, b.end, b.label) for b in recording.bouts]
-        for recording in annotations.recordings
-    }
-
-
-def load(folder, *lines, **options):
-    return load_annotations(write_lines(folder / "t.csv", *lines), **options)
+from scoring_tables import PLAIN, TABULAR, bouts, load, scored
 
 
 @pytest.mark.parametrize(
@@ -104,67 +87,6 @@ def test_videos_from_another_computer(tmp_path):
         find("D:/mouse1/Only.mkv", "D:/mouse2/Only.mkv")
 
 
-def test_boris_pairs_by_subject_and_modifier(folder):
-    events = ["m,x,,START,0", "f,x,,START,0.5", "f,x,,STOP,1", "m,x,fast,START,1.2"]
-    events += ["m,x,,STOP,1.5", "m,y,,POINT,1.6", "m,x,fast,STOP,2"]
-    data = load(folder, TABULAR, *(f"o,{event},a.mkv" for event in events))
-    assert bouts(data) == {"a": [(0, 1.5, "x"), (0.5, 1, "x"), (1.2, 2, "x"), (1.6, 1.6, "y")]}
-
-
-SOURCE = "o,Media file,player #1:a.mkv;b.mkv|player #2:side.mkv,10,2.000;3.000|5.000"
-PLAYLISTS = {
-    "current": [
-        "Observation id,Observation type,Source,Time offset (s),Media duration (s),"
-        "Behavior,Behavior type,Start (s),Stop (s),Duration (s),Media file name",
-        f"{SOURCE},x,STATE,11.5,12.5,1,a.mkv",
-        f"{SOURCE},y,POINT,14,14,NA,b.mkv",
-    ],
-    "old aggregated": [
-        "Observation id,Media file,Total length,Behavior,Behavior type,Start (s),Stop (s)",
-        "o,b.mkv,5.000,y,POINT,4,4",
-        "o,a.mkv,5.000,x,STATE,1.5,2.5",
-    ],
-    "old tabular": [
-        *("Observation id,o,,", "Media file(s)", "Player #1,a.mkv", "Player #1,b.mkv"),
-        *("Player #2,side.mkv", "Time offset (s),10.0", "variable,value"),
-        "Time,Media file path,Total length,Subject,Behavior,Status",
-        *("11.5,a.mkv,5,,x,START", "12.5,b.mkv,5,,x,STOP", "14,b.mkv,5,,y,POINT"),
-    ],
-}
-
-
-@pytest.mark.parametrize("export", PLAYLISTS)
-def test_boris_times_return_to_each_file(folder, export):
-    data = load(folder, *PLAYLISTS[export])
-    assert bouts(data) == {"a": [(1.5, 2, "x")], "b": [(0, 0.5, "x"), (2, 2, "y")]}
-    assert len(set(data.groups)) == 1
-
-
-def test_old_boris_export_that_omits_a_file(folder):
-    with pytest.raises(InputError, match="lasts 60 s but the videos named last 5 s"):
-        load(folder, *(line.replace("5.000", "60") for line in PLAYLISTS["old aggregated"]))
-
-
-def test_deepethogram_project(tmp_path):
-    flags = [f"{i},{int(i in (0, 5))},{int(0 < i < 5)},{int(i > 5)}" for i in range(9)]
-    unscored = [f"{i},-1,-1,-1" for i in range(10)]
-    for name, rows in {"m1": [*flags, unscored[9]], "m2": unscored}.items():
-        write_blank(tmp_path / f"DATA/{name}/{name}.mkv", 1)
-        write_lines(tmp_path / f"DATA/{name}/{name}_labels.csv", ",background,dig,Rear", *rows)
-    with pytest.warns(UserWarning, match="m1_labels.csv: 1 frames hold -1|m2_labels.csv: left out"):
-        data = load_annotations(tmp_path)
-    assert bouts(data) == {"m1": [(0.1, 0.5, "dig"), (0.6, 0.9, "Rear")]}
-
-
-def test_per_frame_runs_give_back_their_flags(folder):
-    flags = np.random.default_rng(0).integers(0, 2, (30, 2))
-    table = write_lines(folder / "b.csv", "x,y,notes", *(f"{x},{y},ok" for x, y in flags))
-    found = np.zeros_like(flags)
-    for start, end, label in bouts(load_annotations(table))["b"]:
-        found[round(10 * start) : round(10 * end), "xy".index(label)] += 1
-    assert (found == flags).all()
-
-
 def test_a_folder_named_after_the_video_is_not_the_video(tmp_path):
     (tmp_path / "m1").mkdir()
     write_blank(tmp_path / "m1/m1.mkv", 2)
@@ -183,3 +105,145 @@ def test_labels_are_spelt_alike_in_all_tables(folder):
 @pytest.mark.parametrize(("extra", "cells"), [("media", "tape 1"), ("time,status", "noon,ok")])
 def test_extra_columns_do_not_make_a_boris_export(folder, extra, cells):
     assert bouts(load(folder, f"{PLAIN},{extra}", f"a.mkv,0,1,x,{cells}")) == {"a": [(0, 1, "x")]}
+
+
+def test_every_awkward_table_gets_its_outcome(shared):
+    cases = shared / "cases"
+    causes = {
+        "two_raters.csv": "two raters",
+        "media_renamed.csv": "rec1.mp4, but .*rec2.mp4",
+        "boris_case": "letter case",
+        "excel_day_fractions.csv": "fraction of a day",
+        "excel_minutes_as_hours.csv": "spreadsheet .*'0:04:00'",
+        "excel_lost_hours.csv": "dropped the hours",
+    }
+    for case in csv.DictReader((cases / "tables.csv").read_text().splitlines()):
+        if case["input"] in causes:
+            with pytest.raises(InputError, match=causes[case["input"]]):
+                load_annotations(cases / case["input"], videos=cases / "videos")
+            continue
+        expected = {}
+        for row in csv.DictReader((cases / case["expected"]).read_text().splitlines()):
+            own = expected.setdefault(row["video"].partition(".")[0], [])
+            if row["label"]:
+                start, end = (pytest.approx(float(row[n]), abs=1e-3) for n in ("start", "end"))
+                own.append((start, end, row["label"]))
+        found = load_annotations(cases / case["input"], videos=cases / "videos")
+        assert bouts(found) == expected, case["input"]
+
+
+def test_missing_values_as_r_writes_them(folder):
+    rows = ['"1","a.mkv",0,1,NA,NA', '"2","a.mkv",1.5,NA,"x",NA', '"3","b.mkv",NA,NA,NA,NA']
+    data = load(folder, f'"",{PLAIN},fold', *rows)
+    assert bouts(data) == {"a": [(0, 1, "NA"), (1.5, 1.5, "x")], "b": []}
+    assert data.folds is None
+    points = load(folder, "video,start_frame,end_frame,label", "a,5,,x")
+    assert bouts(points) == {"a": [(0.5, 0.5, "x")]}
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ([PLAIN, "a.mkv,0,1,"], "row 2: has times but no label"),
+        ([PLAIN, "a.mkv,NA,NA,x"], "row 2: x has no start"),
+        ([PLAIN, "a.mkv,NA,1,x"], "row 2: start must be seconds"),
+        (["video,start,finish,label", "a,0,1,x"], "no column named end.*--columns"),
+        ([PLAIN, "a.mkv,5.787E-06,1.157E-05,x"], "row 2: '1.157E-05' .*fraction of a day"),
+        ([PLAIN, "a.mkv,0.0000116,,x"], "row 2: .*fraction of a day"),
+        (["video,start,duration,label", "a,0.0000058,0.0000058,x"], "fraction of a day"),
+        ([PLAIN, "a.mkv,0:01:00,0:02:00,x"], r"row 2: .*\(m:ss\) for .*'0:02:00'"),
+        ([PLAIN, "a.mkv,59:58.0,00:03.0,x"], "row 2: .*dropped the hours"),
+        ([f"{PLAIN},scored_start,scored_end", "a,0,1,x,1,1"], "row 2: scored_end"),
+        ([f"{PLAIN},scored_end", "a,0,1,x,9"], "row 2: ends at 9 s"),
+        ([f"{PLAIN},scored_end", "a,0,1,x,1", "a,1.5,2,x,"], "row 3: has no scored_start"),
+    ],
+)
+def test_doubtful_rows_are_refused_with_the_cause(folder, lines, message):
+    with pytest.raises(InputError, match=f"t.csv.*{message}"):
+        load(folder, *lines)
+
+
+def test_hours_that_a_spreadsheet_dropped(tmp_path):
+    write_frames(tmp_path / "n.mkv", np.zeros((3, 16, 16), np.uint8), fps=Fraction(1, 1800))
+    assert len(bouts(load(tmp_path, PLAIN, "n,10:00.0,10:05.0,x", "n,50:00.0,50:05.0,x"))["n"]) == 2
+    assert len(bouts(load(tmp_path, PLAIN, "n,70:00,70:05,x", "n,10:00,10:05,x"))["n"]) == 2
+    with pytest.raises(InputError, match=r"row 3: .*50:00\.0 to 10:00\.0.*dropped the hours"):
+        load(tmp_path, PLAIN, "n,50:00.0,50:05.0,x", "n,10:00.0,10:05.0,y")
+
+
+def test_frames_counted_at_another_rate(folder):
+    header = "video,start_frame,end_frame,label"
+    assert bouts(load(folder, f"{header},fps", "a,25,49,x,25")) == {"a": [(1, 2, "x")]}
+    assert bouts(load(folder, header, "a,2,3,x", fps=4)) == {"a": [(0.5, 1, "x")]}
+    assert bouts(load(folder, f"{header},fps", "a,10,14,x,10.01")) == {"a": [(1, 1.5, "x")]}
+    assert bouts(load(folder, "x", *"0110", name="a.csv", fps=2)) == {"a": [(0.5, 1.5, "x")]}
+
+
+def test_users_name_the_columns(folder):
+    lines = "Film,On (ms),Off (ms),Group,start,region", "a,500,1500,x,noon,cortex"
+    named = {"video": "film", "start": "On (ms)", "end": "Off (ms)", "behaviour": "Group"}
+    data = load(folder, "Trial 3", *lines, columns=named | {"region": None})
+    assert (bouts(data), data.groups) == ({"a": [(0.5, 1.5, "x")]}, None)
+    named = {"start_frame": "From", "end_frame": "To"}
+    data = load(folder, "video,start,From,To,label", "a,noon,5,9,x", columns=named)
+    assert bouts(data) == {"a": [(0.5, 1, "x")]}
+    for columns, message in [
+        ({"begin": "start"}, "must be one of .*start_frame.*got 'begin'"),
+        ({"start": "Onset"}, "no column named onset"),
+        ({"start": "at frame"}, "counts frames"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            load(folder, f"{PLAIN},at frame", "a,0,1,x,0", columns=columns)
+
+
+def test_scored_ranges(folder):
+    rows = ["b,0.5,1.5,x,0,1", "b,2,2,p,2,", "b,,,,0.8,1.2", "a,0,1,x,,"]
+    data = load(folder, f"{PLAIN},scored_start,scored_end", *rows)
+    assert [r.scored for r in data.recordings] == [[(0, 1.2), (2, 3)], None]
+    assert bouts(data)["b"] == [(0.5, 1.2, "x"), (2, 2, "p")]
+    with pytest.warns(UserWarning, match="row 2: left out 1 bout outside"):
+        assert bouts(load(folder, f"{PLAIN},scored_end", "b,2,3,x,1")) == {"b": []}
+    assert scored(load(folder, PLAIN, "b.mkv#t=1,2.5,1,2,x")) == [[(1, 2.5)]]
+
+
+def test_two_raters_are_never_pooled(folder):
+    lines = f"{PLAIN},Observer", "a,0,1,x,ann", "a,0.1,1.1,x,anna", "b,0,1,x,ann"
+    with pytest.raises(InputError, match=r"'ann' and 'anna' both score x in a\.mkv.*--rater"):
+        load(folder, *lines)
+    assert bouts(load(folder, *lines, rater="Anna")) == {"a": [(0.1, 1.1, "x")]}
+    assert list(bouts(load(folder, *lines, rater="ann"))) == ["a", "b"]
+    with pytest.raises(InputError, match="named 'bo': ann, anna"):
+        load(folder, *lines, rater="bo")
+    (folder / "t.csv").unlink()
+    write_lines(folder / "ann.csv", PLAIN, "a,1,1,p")
+    write_lines(folder / "bo.csv", PLAIN, "a,1.2,1.2,p")
+    with pytest.raises(InputError, match="'ann' and 'bo' both score p"):
+        load_annotations(folder)
+    assert bouts(load_annotations(folder, rater="bo")) == {"a": [(1.2, 1.2, "p")]}
+
+
+@pytest.mark.parametrize(
+    "second", ["a,0.1,1,y,bo,m", "a,0.1,1,x,bo,f", "a,1,2,x,bo,m", "a,0,1,x,bo,m"]
+)
+def test_other_behaviours_subjects_times_and_copies_are_no_second_rater(folder, second):
+    found = bouts(load(folder, f"{PLAIN},rater,subject", "a,0,1,x,ann,m", second))["a"]
+    assert len(found) == (1 if second.startswith("a,0,1") else 2)
+
+
+def test_tables_without_their_videos(folder):
+    lines = f"{PLAIN},region,score", "gone.mp4,1,7,x,left,0.9", "a,0,1,x,left,"
+    gone, there = load(folder, *lines, need_videos=False).recordings
+    assert (gone.duration, gone.region, gone.bouts[0].score) == (7, "left", 0.9)
+    assert there.duration == 2
+    with pytest.raises(InputError, match=r"cannot find the video gone\.mp4"):
+        load(folder, *lines, need_videos=False, videos=folder)
+    frames = "video,start_frame,end_frame,label", "gone,5,9,x"
+    assert bouts(load(folder, *frames, need_videos=False, fps=5)) == {"gone": [(1, 2, "x")]}
+    with pytest.raises(InputError, match="not at hand"):
+        load(folder, *frames, need_videos=False)
+
+
+def test_only_some_tables_have_groups(folder):
+    first = write_lines(folder / "first.csv", f"{PLAIN},group", "a,0,1,x,m")
+    groups = load_annotations([first, write_lines(folder / "b.csv", PLAIN, "b,0,1,x")]).groups
+    assert groups[0] == "m" != groups[1]
