@@ -73,8 +73,6 @@ def use_boris_columns(table: Table) -> None:
             found = next((places[heading] for heading in headings if heading in places), None)
             if found is not None and name not in table.named:
                 table.columns[name] = found
-    if "group" in table.named and table.named["group"] == "subject" and table.has("subject"):
-        table.columns["group"] = table.columns["subject"]
     table.columns.pop("fps", None)  # not the rate at which anything was counted
 
 
@@ -123,8 +121,9 @@ def on_each_file(
                     session=session, length=length,
                 )  # fmt: skip
 
-    watched = {name: _with_subject(about, name) for name in regions}
-    watched |= {row["subject"]: row for row, _, _ in reversed(events)}
+    watched = {region: _with_subject(about, region) for region in regions}
+    for row, _, _ in events:
+        watched.setdefault(row["subject"], row)
     for row in watched.values() or [about]:
         for part in parts(row, "", *(scored or (0, inf))):
             yield part._replace(is_range=True, slack=inf) if scored else part._replace(end=0)

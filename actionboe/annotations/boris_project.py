@@ -44,8 +44,7 @@ def read_project(
                 sheet = Sheet(path, [(0, header)], name, "observation")
                 table = Table(sheet, aliases=aliases, named=named)
                 use_boris_columns(table)
-                if missing := [heading for heading in named.values() if not table.has(heading)]:
-                    raise table.error(f"has no independent variable named {missing[0]}")
+                table.require()
                 about = Row(table, 0, [*(str(v).strip() for v in variables.values()), "", "", ""])
                 intervals += _read_observation(name, observation, about, is_state, library)
     except InputError:

@@ -20,7 +20,7 @@ class Interval(NamedTuple):
     fps: float | None = None  # the rate at which those were counted, if the table says
     is_range: bool = False  # only from start to end was scored, and perhaps other ranges
     is_whole: bool = False  # end is meant to be the end of the video
-    slack: float = 0  # seconds by which end may pass the end of the video
+    slack: float = 0  # by how much end may miss the end of the video, being that of a last step
     region: str = ""
     subject: str = ""  # names a region, if the video has any
     rater: tuple[str, ...] = ()  # the names of the observation, or of whoever made it

@@ -70,7 +70,7 @@ def read_steps(
                 start, first = running.pop((tier, label))
                 yield about._replace(
                     row=first, label=label, tier=tier, start=start, end=edge, is_range=not label,
-                    slack=edge - before if is_past and not in_frames else 0,
+                    slack=edge - before if is_past else 0,
                 )  # fmt: skip
                 is_scored = True
             for state in now:

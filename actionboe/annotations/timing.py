@@ -15,6 +15,7 @@ from actionboe.video.reading import frame_times, probe_video
 
 FRAME_SLACK = 2  # decoders disagree by a frame or two on a video's length
 _SAME_RATE = 0.005  # a table's 30 is a video's 29.97
+_ROUNDING = 0.001  # seconds
 _DAY, _HOUR = 86_400, 3600
 _WITHOUT_HOURS = re.compile(r"[0-5]\d:[0-5]\d([.,]\d+)?")
 
@@ -55,17 +56,19 @@ class Timeline:
                 raise row.table.error(f"has {end:,} rows, but {self.clip} has {count}{advice}")
             if end > n_frames + FRAME_SLACK:
                 raise row.error(f"runs past the end of {self.clip}, which has {count}{advice}")
-            if interval.is_range and end >= n_frames - FRAME_SLACK:
+            if interval.is_range and interval.slack and end >= n_frames - FRAME_SLACK:
                 end = n_frames
             frames = (min(int(frame), n_frames) for frame in (start, end))
             start, end = (round(i / rate if rate else self._edges[i], 9) for i in frames)
         elif self.duration + slack < end < inf:
             late = f"ends at {end:g} s, past the end of {self.clip} ({self.duration:g} s)"
             raise row.error(late + self._minutes_as_hours(interval))
-        if interval.is_range and end >= self.duration - END_SLACK:
+        if interval.is_range and end >= self.duration - _ROUNDING:
             end = self.duration
         start, end = min(start, self.duration), min(end, self.duration)
-        return interval._replace(start=start, end=end, in_frames=False)
+        is_trimmed_off = start == end and interval.start < interval.end
+        label = "" if is_trimmed_off else interval.label
+        return interval._replace(label=label, start=start, end=end, in_frames=False)
 
     def refuse_spreadsheet_times(self, bouts: list[Interval]) -> None:
         """Refuse one scoring's bouts, in the table's order, if a spreadsheet has harmed them."""

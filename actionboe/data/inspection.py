@@ -271,7 +271,10 @@ def _class_notes(data: Dataset) -> list[str]:
     header, *rows = data.class_table()
     notes = []
     if data.groups is None and data.folds is None and data.split is None:
-        notes.append("no groups; scores will flatter if one person or scene is in several clips")
+        notes.append(
+            "no groups; clips that share a scene are tested together, "
+            "but a person who is in several scenes needs a group"
+        )
     if lone := [row[0] for row in rows if row[-1] < 2]:
         notes.append(f"too few {header[-1]} to both train and test on {name_some(lone)}")
     spellings = Counter(row[0].casefold() for row in rows)

@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -232,8 +233,9 @@ def _as_recording(detection: Any) -> Recording:
         region = getattr(detection, "region", None)
         region = region if isinstance(region, Region) else clip.region
         clip = replace(clip, start=None, end=None, region=region)
-        if (length := probe_video(clip).duration or 0) > duration + END_SLACK:
-            duration = length
+        with suppress(InputError):  # an earlier night's video may have been moved since
+            length = probe_video(clip).duration or 0
+            duration = length if length > duration + END_SLACK else duration
     readable = other_time(getattr(detection, "damaged", ()))
     scored = parts_within(detection.start, detection.end, readable)
     recording = Recording(clip, duration, bouts_within(detection.bouts, scored))

@@ -124,7 +124,7 @@ class Table:
 
     def require(self, *names: str, advice: str = "") -> None:
         """Refuse a table that lacks one of these columns or of those `named`, or has one twice."""
-        wanted = [*filter(None, self.named.values()), *names]
+        wanted = [*filter(self.named.get, self.named), *names]
         missing = [self.named.get(name) or name for name in wanted if name not in self.columns]
         if missing:
             absent = " or ".join(dict.fromkeys(missing))
@@ -153,11 +153,9 @@ class Table:
 
     def _locate(self, header: list[str]) -> dict[str, int]:
         written = {column_name(heading): i for i, heading in enumerate(header)}
-        # A heading that the user gave one meaning has no other, but a point's start is its end.
-        taken = {heading for name, heading in self.named.items() if heading and name != "end"}
         columns = dict(written)
         for name, others in self._aliases.items():
-            free = (other for other in (name, *others) if other not in taken)
+            free = (other for other in (name, *others) if other != self.named.get("label"))
             choices = filter(None, [self.named[name]]) if name in self.named else free
             columns.pop(name, None)
             if (found := next((c for c in choices if c in written), None)) is not None:

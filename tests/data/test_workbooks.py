@@ -51,7 +51,7 @@ def test_a_sheet_for_each_video(tmp_path):
     path = write_book(tmp_path / "t.xlsx", notes=[["Scored in June"]], **sheets)
     assert bouts(load_annotations(path)) == {"a": [(0, 1, "a")], "b": [(0, 1, "b")]}
     assert bouts(load_annotations(tmp_path)) == bouts(load_annotations(path))
-    with pytest.raises(InputError, match="sheet 'a', row 2: end must be seconds.*=A2"):
+    with pytest.raises(InputError, match=r"sheet 'a', row 2: end must be seconds.*=A2"):
         load_annotations(write_book(path, a=[HEADER, [0, "=A2+1", "x"]], b=sheets["b"]))
 
 
