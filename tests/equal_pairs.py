@@ -40,7 +40,7 @@ def outcomes(rng, sizes, spread, lead=0.0):
 
 
 def _tally(gained, possible, step):
-    return Tally("", gained, possible, step, (0, 1), "", "", {})
+    return Tally("", gained, possible, step, "")
 
 
 def clips(rng, n_groups, spread=0.7, is_even=True, by_group=True):

@@ -204,8 +204,9 @@ def evaluate(
     """Cross-validate a method, or train it on one set and test it on another.
 
     The data's own split is used if it has one, else its folds, else one group is left out at a
-    time (10 folds of groups past 50 groups), else there are 5 stratified folds of clips. Features
-    are extracted once. Everything learned is refitted on each training fold.
+    time (10 folds of groups past 50 groups). Without groups, clips that share a scene count as
+    one; ready-made `Features` get 5 stratified folds. Features are extracted once. Everything
+    learned is refitted on each training fold.
 
     Parameters
     ----------

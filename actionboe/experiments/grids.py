@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from actionboe.core.errors import InputError
 from actionboe.experiments.provenance import plain_setting
-from actionboe.methods.method import Composed, Method, as_method
+from actionboe.methods.method import Method, as_method
 
 MAX_CELLS = 10_000
 
@@ -60,27 +60,18 @@ def variants(parameter: str, values: Any) -> list[tuple[Any, Any]]:
     return named
 
 
+def copied(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Copy the stages among settings. Functions stay themselves, which lets cells share work."""
+    return {
+        name: value if callable(value) else clone(value, safe=False)
+        for name, value in settings.items()
+    }
+
+
 def configured(estimator: Any, settings: Mapping[str, Any], seed: int | None = None) -> Method:
     """Copy an estimator with other parameters or stages. `seed` goes to every part of it."""
-    settings, copy = clone(dict(settings), safe=False), clone(estimator)
-    foreign = {name.partition("__")[0] for name in settings} - copy.get_params().keys()
-    stages = foreign & dict(as_method(copy).learned_stages()).keys() if foreign else set()
-    of_stages = {n: settings.pop(n) for n in list(settings) if n.partition("__")[0] in stages}
-    copy.set_params(**settings)
-    if of_stages:
-        copy = _with_stages(as_method(copy), of_stages)
+    copy = clone(estimator).set_params(**copied(settings))
     if seed is not None:
         seeded = (name for name in copy.get_params() if name.rpartition("__")[2] == "random_state")
         copy.set_params(**dict.fromkeys(seeded, seed))
     return as_method(copy)
-
-
-def _with_stages(method: Method, settings: dict[str, Any]) -> Method:
-    """Spell a method out as its stages, replacing some of them or their parameters."""
-    steps = [(name, settings.pop(name, stage)) for name, stage in method.learned_stages()]
-    for name, stage in steps:
-        if not (hasattr(stage, "fit") or stage in (None, "passthrough")):
-            raise InputError(f"{name} is no parameter but a stage; {stage!r} cannot replace it")
-    names = ("calibrate", "skip_unreadable", "random_state", "cache", "n_jobs")
-    same = {name: getattr(method, name) for name in names}
-    return Composed(steps, extractor=method.make_extractor(), **same).set_params(**settings)

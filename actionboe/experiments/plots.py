@@ -101,18 +101,22 @@ def plot_counts(counts: NDArray[Any], classes: Sequence[Any], ax: Any = None) ->
     return ax
 
 
-def plot_lines(table: Any, x: str, by: Sequence[str] = (), ax: Any = None) -> Any:
+def plot_lines(
+    table: Any, x: str, by: Sequence[str] = (), ax: Any = None, *, in_steps: bool = False
+) -> Any:
     """Draw a table's ``mean_class_accuracy`` against column `x`, a line for each value of `by`.
 
     Rows of one setting (its seeds) are averaged. Each interval, from ``low`` to ``high``, is a bar
     in its line's colour, and the lines are moved a little apart so that no bar hides another.
-    Named settings lie on no scale, so their marks are not joined.
+    Named settings lie on no scale, so their marks are not joined. `in_steps` spaces numbers
+    evenly.
     """
     from matplotlib.transforms import ScaledTranslation
 
     ax = axes_or_new(ax)
     values = list(dict.fromkeys(table[x].tolist()))
-    is_scale = all(type(value) in (int, float) for value in values)
+    are_numbers = all(type(value) in (int, float) for value in values)
+    values, is_scale = sorted(values) if are_numbers else values, are_numbers and not in_steps
     place = {value: value if is_scale else i for i, value in enumerate(values)}
     table = table.assign(
         _line=[", ".join(map(str, row)) for row in table[list(by)].astype(object).to_numpy()],
@@ -128,18 +132,22 @@ def plot_lines(table: Any, x: str, by: Sequence[str] = (), ax: Any = None) -> An
             "color": COLOURS[i % len(COLOURS)],
             "transform": ax.transData + ScaledTranslation(shift / 72, 0, ax.figure.dpi_scale_trans),
         }
-        marker, dashes = _MARKERS[i % len(_MARKERS)], _DASHES[i % len(_DASHES)] if is_scale else ""
+        marker, dashes = (
+            _MARKERS[i % len(_MARKERS)],
+            _DASHES[i % len(_DASHES)] if are_numbers else "",
+        )
         handles += ax.plot(means.index, means.iloc[:, 0], marker=marker, ls=dashes, ms=4, **look)
         ax.vlines(means.index, means["low"], means["high"], lw=0.8, alpha=0.6, **look)
         ax.update_datalim([(at, y) for at, row in means.iterrows() for y in row])
     ax.margins(x=0.08 if is_scale else 0.5 / max(len(values) - 1, 1))
     ticks = ax.xaxis.get_transform().transform(np.sort(list(place.values())))
     if not is_scale or np.all(np.diff(ticks) >= 0.07 * np.ptp(ticks)):
-        names = [f"{value:g}" if is_scale else plain(value, 24) for value in values]
+        names = [f"{value:g}" if are_numbers else plain(value, 24) for value in values]
         slant = {"rotation": 30, "ha": "right"} if sum(map(len, names)) > 45 else {}
         ax.set_xticks(list(place.values()), names, **slant)
         ax.minorticks_off()
-    ax.set_ylim(max(ax.get_ylim()[0], -1), min(ax.get_ylim()[1], 101))
+    floor = -1 if table["low"].min() >= 0 else -101  # differences may be drawn too
+    ax.set_ylim(max(ax.get_ylim()[0], floor), min(ax.get_ylim()[1], 101))
     tidy_axes(ax, in_words(x), ACCURACY)
     if by and len(lines) <= _MOST_LINES:
         add_legend(ax, handles, [name for name, _ in lines], ", ".join(map(in_words, by)))
@@ -161,7 +169,9 @@ def plot_bars(table: Any, y: str, by: str | None = None, ax: Any = None) -> Any:
     ax.set(xlim=(0, 112), xticks=range(0, 101, 20), ylim=(len(names) - 0.5, -0.5))
     tidy_axes(ax, ACCURACY, "", grid="x")
     if by:
-        add_legend(ax, [bars[i] for i in np.unique(kinds, return_index=True)[1]], kind_names, by)
+        add_legend(
+            ax, [bars[i] for i in np.unique(kinds, return_index=True)[1]], kind_names, in_words(by)
+        )
     return ax
 
 

@@ -11,7 +11,6 @@ from actionboe.core.chains import take
 from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError
 from actionboe.core.folds import Split, inner_splits
-from actionboe.core.outputs import output_path
 from actionboe.core.parallel import workers
 from actionboe.core.storage import StrPath, read_result, reporting_damage, write_json
 from actionboe.data.tables import write_table
@@ -94,8 +93,7 @@ class SweepResult(pd.DataFrame):
         """
         rows = self.rows()
         if str(path).lower().endswith((".csv", ".xlsx")):
-            with output_path(path, overwrite=overwrite) as partial:
-                write_table(partial, list(self.columns), rows)
+            write_table(path, list(self.columns), rows, overwrite=overwrite)
         else:
             content = {"attrs": self.attrs, "columns": list(self.columns), "rows": rows}
             header = {"kind": "sweep", "format_version": FORMAT_VERSION}
@@ -144,7 +142,7 @@ class _Nesting:
         inner = []
         for train, _ in protocol.splits:
             splits = inner_splits(
-                protocol.labels[train], take(protocol.groups, train), _INNER_FOLDS, seed
+                protocol.labels[train], take(protocol.units, train), _INNER_FOLDS, seed
             )
             if not splits:
                 raise InputError("too few clips in a training fold for a nested estimate")

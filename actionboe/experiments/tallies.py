@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -28,10 +28,10 @@ class Tally:
     gained: NDArray[np.float64]
     possible: NDArray[np.float64]
     step: float
-    interval: tuple[float, float]
     unit: str
-    protocol: str
-    tested: dict[str, list[Any]]
+    interval: tuple[float, float] = (0, 1)
+    protocol: str = ""
+    tested: dict[str, list[Any]] = field(default_factory=dict)
 
     @property
     def score(self) -> float:
@@ -60,26 +60,29 @@ def _of_clips(repeats: Sequence[Evaluation]) -> Tally:
     order = np.argsort(names, kind="stable")
     clips = pd.DataFrame(first.predictions).assign(path=names).iloc[order]
     right = [[row["label"] == row["predicted"] for row in each.predictions] for each in repeats]
-    classes = _numbered(clips["label"])
-    weights = 1 / (np.bincount(classes)[classes] * (classes.max() + 1))
-    groups = _numbered(clips["group"])
-    units = groups if groups.any() else np.arange(len(clips))
     low, high = np.mean([each.interval for each in repeats], axis=0).tolist()
-    return Tally(
-        "mean class accuracy",
-        np.bincount(units, weights * np.mean(right, axis=0)[order]),
-        np.bincount(units, weights),
-        1 / len(clips),
-        (low, high),
-        "groups" if groups.any() else "clips",
-        first.protocol,
-        {
+    return replace(
+        clip_tally(np.mean(right, axis=0)[order], clips["label"], clips["group"]),
+        interval=(low, high),
+        protocol=first.protocol,
+        tested={
             "clips": clips["path"].tolist(),
             "labels": clips["label"].astype(str).tolist(),
             "folds": _numbered(clips["fold"]).tolist(),
-            "groups": groups.tolist(),
+            "groups": _numbered(clips["group"]).tolist(),
         },
     )
+
+
+def clip_tally(right: NDArray[Any], labels: Any, groups: Any) -> Tally:
+    """Share out mean class accuracy. Clips stand for groups where there are none, or only one."""
+    classes = _numbered(labels)
+    weights = 1 / (np.bincount(classes)[classes] * (classes.max() + 1))
+    is_grouped = groups is not None and _numbered(groups).any()
+    units = _numbered(groups) if is_grouped else np.arange(len(right))
+    gained, possible = np.bincount(units, weights * right), np.bincount(units, weights)
+    unit = "groups" if is_grouped else "clips"
+    return Tally("mean class accuracy", gained, possible, 1 / len(right), unit)
 
 
 def _of_bouts(result: DetectionEvaluation) -> Tally:
@@ -103,8 +106,8 @@ def _of_bouts(result: DetectionEvaluation) -> Tally:
         gained,
         possible,
         2 / possible.sum(),
-        f1_interval(gained, possible),
         "groups" if groups.any() else "stretches",
+        f1_interval(gained, possible),
         result.protocol,
         {
             "recordings": parts[["video", "start", "end"]].round(2).to_numpy().tolist(),
@@ -115,6 +118,6 @@ def _of_bouts(result: DetectionEvaluation) -> Tally:
     )
 
 
-def _numbered(values: pd.Series) -> NDArray[np.int64]:
+def _numbered(values: Any) -> NDArray[np.int64]:
     """Number values in order of appearance, so that what they are called does not matter."""
     return pd.factorize(values, use_na_sentinel=False)[0]

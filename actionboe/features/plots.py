@@ -82,10 +82,19 @@ def plot_points_3d(features: Any, ax: Any = None) -> Any:
     ax.scatter(x, t / features.fps, y, c=t, s=9, depthshade=False)
     _, height, width = features.shape
     ax.set(xlim=(0, width), ylim=(0, features.duration), zlim=(height, 0))
-    ax.set(xlabel="x (pixels)", ylabel="time (s)", zlabel="y (pixels)")
     ax.set_box_aspect(None, zoom=0.85)
-    ax.locator_params(nbins=4)
+    label_3d(ax, "x (pixels)", "time (s)", "y (pixels)")
     return ax
+
+
+def label_3d(ax: Any, *labels: str) -> None:
+    """Label 3D axes closely, since the layout leaves no room for their labels."""
+    for axis, label in zip((ax.xaxis, ax.yaxis, ax.zaxis), labels, strict=True):
+        axis.set_label_text(label, size="small")
+        axis.labelpad = -5
+    ax.tick_params(labelsize="x-small", pad=-2)
+    ax.locator_params(nbins=3)
+    ax.patch.set_visible(False)
 
 
 def features_html(features: Any) -> str:

@@ -14,7 +14,7 @@ from actionboe.core.parallel import workers
 from actionboe.data.benchmark_sets import manifests
 from actionboe.experiments.plots import ACCURACY, plot_bars, plot_counts, plot_lines
 from actionboe.experiments.plots import confusion_size as matrix_size
-from actionboe.papers.dstboe_figures import ENCODINGS
+from actionboe.papers.dstboe_figures import ENCODINGS, encodings
 from actionboe.papers.published import ACCURACIES
 from actionboe.papers.study import Study
 
@@ -56,7 +56,7 @@ def _is_as_published(study: Study) -> bool:
 
 def published(study: Study) -> pd.DataFrame:
     """Tables 3 to 6, with our D-STBoE and its baselines. Only the paper's data are comparable."""
-    ours = study.compare(({"method": m}, study.dstboe(neighbours=n)) for m, n in ENCODINGS.items())
+    ours = study.compare(({"method": name}, method) for name, method in encodings(study).items())
     source = "ours" if _is_as_published(study) else "ours, not the paper's data or protocol"
     papers = pd.DataFrame(
         ("the paper's", data, m if isinstance(m, str) else f"its reference {m}", score / 100)
@@ -110,7 +110,7 @@ def leak_audit(study: Study) -> pd.DataFrame:
     Where the data have groups, the folds of clips are as many as those of groups.
     """
     splits, divisions = study.protocol.splits, {}
-    if study.protocol.groups is None:
+    if study.protocol.units is None:
         divisions["folds of clips"] = splits
     else:
         divisions["folds of groups"] = splits
@@ -118,7 +118,7 @@ def leak_audit(study: Study) -> pd.DataFrame:
             len(splits) if len(splits) > 1 else max(round(len(study.y) / len(splits[0][1])), 2)
         )
         divisions["folds of clips"] = leave_out(deal_folds(study.y, None, n_folds, study.seed))
-    methods = {name: study.dstboe(neighbours=ENCODINGS[name]) for name in ("words", "D-STBoE")}
+    methods = {name: encodings(study)[name] for name in ("words", "D-STBoE")}
     tables = [
         study.compare([({"encoding": name}, method) for name, method in methods.items()], splits)
         .assign(folds=folds, dictionary="per fold")
@@ -150,7 +150,8 @@ def clips_per_class(study: Study) -> pd.DataFrame:
     ]
     whole = np.mean([len(train) for train, _ in splits]) / len(study.classes)
     trials, tables = [({"method": name}, m) for name, m in study.methods().items()], []
-    for count in (n for n in study.pick((1, 2, 4, 8, 16, 32, 64), (1,)) if n < 0.8 * whole):
+    usual = [n for n in study.pick((1, 2, 4, 8, 16, 32, 64), (1,)) if n < 0.8 * whole]
+    for count in study.values("clips_per_class", usual):
         fewer = [
             (np.sort(np.concatenate([clips[:count] for clips in classes])), test)
             for classes, (_, test) in zip(by_class, splits, strict=True)

@@ -32,7 +32,10 @@ def _body_axes(axes: list[Any]) -> list[Any]:
         ax.set(xlim=columns[[0, -1]], ylim=rows[[-1, 0]], aspect=1)
         ax.set(xticks=[-0.5, 0, 0.5], yticks=[0, 0.5, 1])
         ax.tick_params(labelsize="small")
-    axes[0].set_ylabel("body heights below the head", size="small")
+        place = ax.get_subplotspec()
+        ax.tick_params(labelleft=place.is_first_col())
+        ax.set_ylabel("down (body heights)" if place.is_first_col() else "", size="small")
+        ax.set_xlabel("across (body heights)" if place.is_last_row() else "", size="small")
     return axes
 
 
@@ -55,7 +58,7 @@ def _map_columns(n_classes: int) -> int:
 def position_maps_size(table: pd.DataFrame) -> tuple[float, float]:
     """The size in inches that gives each class room."""
     count = table["label"].nunique()
-    return max(1.8 * _map_columns(count), 6), 0.9 + 1.9 * -(-count // _map_columns(count))
+    return max(0.5 + 1.5 * _map_columns(count), 6.3), 1.1 + 1.7 * -(-count // _map_columns(count))
 
 
 def draw_position_maps(table: pd.DataFrame, ax: Any = None) -> Any:
@@ -83,14 +86,15 @@ def alpha_clusters(study: Study) -> pd.DataFrame:
     clips = [features[i] for i in np.flatnonzero(study.y == richest) if len(features[i])][:20]
     if sum(map(len, clips)) < 2 * _N_CLUSTERS:
         raise InputError("there are too few points to cluster")
-    coder = method.build(PositionCoder, coding="vq", n_atoms=_N_CLUSTERS, position_scales=_ALPHAS)
-    runs: dict[float, list[pd.DataFrame]] = {alpha: [] for alpha in _ALPHAS}
+    alphas = study.values("position_scales", _ALPHAS)
+    coder = method.build(PositionCoder, coding="vq", n_atoms=_N_CLUSTERS, position_scales=alphas)
+    runs: dict[float, list[pd.DataFrame]] = {alpha: [] for alpha in alphas}
     for seed in np.random.default_rng(study.seed).integers(2**32, size=_STARTS).tolist():
         with workers(study.n_jobs):
             codes = [loaded(c) for c in coder.set_params(random_state=seed).fit_transform(clips)]
         places = pd.DataFrame(np.vstack([each.body for each in codes]), columns=["y", "x"])
         weights = np.vstack([each.weights.toarray() for each in codes])
-        for alpha, part in zip(_ALPHAS, np.split(weights, len(_ALPHAS), axis=1), strict=True):
+        for alpha, part in zip(alphas, np.split(weights, len(alphas), axis=1), strict=True):
             cluster = part.argmax(axis=1)
             explained = places.groupby(cluster).transform("mean").var().sum() / places.var().sum()
             table = places.assign(cluster=cluster, alpha=alpha, explained=explained)
@@ -104,23 +108,35 @@ def alpha_clusters(study: Study) -> pd.DataFrame:
 def draw_alpha_clusters(table: pd.DataFrame, ax: Any = None) -> Any:
     """Draw the points on the body, coloured by cluster, for each alpha."""
     alphas = table.groupby("alpha", sort=False)
-    axes = panels(axes_or_new(ax, (7.4, 5.8)), len(alphas))
+    axes, name = panels(axes_or_new(ax, (6.3, 5.4)), len(alphas)), plain(table["label"].iloc[0], 16)
     for ax, (alpha, rows) in zip(axes, alphas, strict=True):
         ax.scatter(rows["x"], rows["y"], s=4, lw=0, c=np.take(COLOURS, rows["cluster"]))
-        ax.set_title(f"α = {alpha:g}; R² of place {rows['explained'].iloc[0]:.2f}", size="small")
-    axes[-1].set_xlabel(plain(f"points of {table['label'].iloc[0]}", 40))
+        ax.set_title(
+            f"{name}, α = {alpha:g}\nR² of place {rows['explained'].iloc[0]:.2f}", size="small"
+        )
     return _body_axes(axes)
 
 
+def _system(study: Study, name: str, **changes: Any) -> Any:
+    """Build one of the paper's systems. Its own method follows the user's settings throughout."""
+    definition = MSPCLGSR.baselines[name]
+    mine = study.own_settings["mspc"].keys() - {"classifier"} if "MSPC" in name else ()
+    parameters = {key: value for key, value in definition.items() if key not in mine}
+    if definition.get("classifier") == "knn":  # a vote has no use for these
+        parameters |= {"criterion": MSPCLGSR.criterion, "block_weights": MSPCLGSR.block_weights}
+    return study.mspc(**parameters | changes)
+
+
 def _systems(study: Study, *names: str) -> pd.DataFrame:
-    return study.compare(
-        ({"system": name}, study.mspc(**MSPCLGSR.baselines[name])) for name in names
-    )
+    return study.compare(({"system": name}, _system(study, name)) for name in names)
 
 
 def codings(study: Study) -> pd.DataFrame:
-    """Table 1: three codings without position, two at one scale, and MSPC-LC, all under k-NN."""
-    return _systems(study, "VQ", "SC", "LLC", "StC", "LSC", "MSPC-LC")
+    """Table 1: three codings without position, StC, and MSPC-LC at one scale and at all; k-NN."""
+    systems = {name: _system(study, name) for name in ("VQ", "SC", "LLC", "StC")}
+    systems["MSPC-LC, one scale"] = _system(study, "MSPC-LC", position_scales=0.05)
+    systems["MSPC-LC"] = _system(study, "MSPC-LC")
+    return study.compare(({"system": name}, method) for name, method in systems.items())
 
 
 def pyramid(study: Study) -> pd.DataFrame:

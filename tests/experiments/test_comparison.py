@@ -10,8 +10,6 @@ import pytest
 from scipy import stats
 
 import actionboe as ab
-from actionboe.experiments.comparison import compare
-from actionboe.experiments.results_tables import results_table
 from equal_pairs import CASES, evaluation, outcomes, rejected
 from footage import toy_features
 
@@ -32,11 +30,11 @@ def swept():
 
 def test_equal_groups_give_the_paired_t_test_of_their_accuracies():
     (a, b), right = pair()
-    found, expected = compare(a, b), stats.ttest_rel(*right.reshape(2, 8, 12).mean(axis=2))
+    found, expected = ab.compare(a, b), stats.ttest_rel(*right.reshape(2, 8, 12).mean(axis=2))
     assert found.difference == pytest.approx(a.mean_class_accuracy - b.mean_class_accuracy)
     assert found.p_value == pytest.approx(expected.pvalue)
     assert found.interval == pytest.approx(tuple(expected.confidence_interval()))
-    assert compare(b, a).interval == pytest.approx((-found.interval[1], -found.interval[0]))
+    assert ab.compare(b, a).interval == pytest.approx((-found.interval[1], -found.interval[0]))
     assert "over 8 groups" in repr(found)
 
 
@@ -51,7 +49,7 @@ def test_ignoring_groups_would_reject_far_more():
 
 
 def test_a_real_lead_is_found():
-    assert all(compare(*pair(seed, 30, lead=1.5)[0]).p_value < 0.05 for seed in range(5))
+    assert all(ab.compare(*pair(seed, 30, lead=1.5)[0]).p_value < 0.05 for seed in range(5))
 
 
 def test_copies_of_clips_add_no_evidence():
@@ -63,27 +61,27 @@ def test_copies_of_clips_add_no_evidence():
         )
         for each in (a, b)
     ]
-    assert compare(*copied).p_value == pytest.approx(compare(a, b).p_value)
+    assert ab.compare(*copied).p_value == pytest.approx(ab.compare(a, b).p_value)
 
 
 def test_rare_classes_weigh_as_they_do_in_the_score():
     labels, groups = np.array([0, 1, 1, 1] * 4), np.repeat(range(4), 4)
     a, b = evaluation(labels < 2, labels, groups), evaluation(labels == 1, labels, groups)
-    assert compare(a, b).difference == pytest.approx(0.5)
+    assert ab.compare(a, b).difference == pytest.approx(0.5)
 
 
 def test_agreement_is_never_certainty():
     labels, groups = np.arange(30) % 2, np.repeat(range(3), 10)
     a, b = (evaluation(np.arange(30) % 10 >= wrong, labels, groups) for wrong in (0, 1))
-    same = compare(a, a)
+    same = ab.compare(a, a)
     assert (same.difference, same.p_value) == (0, 1) and same.interval[0] < 0 < same.interval[1]
-    assert compare(a, b).p_value > 0.1, "three clips, though one in every group, prove nothing"
+    assert ab.compare(a, b).p_value > 0.1, "three clips, though one in every group, prove nothing"
 
 
 def test_clips_are_paired_by_name_and_stand_in_for_missing_groups():
     (a, b), right = pair()
-    assert compare(a, replace(b, predictions=b.predictions[::-1])) == compare(a, b)
-    alone = compare(*(evaluation(each, np.arange(96) % 3) for each in right))
+    assert ab.compare(a, replace(b, predictions=b.predictions[::-1])) == ab.compare(a, b)
+    alone = ab.compare(*(evaluation(each, np.arange(96) % 3) for each in right))
     assert (alone.n_units, alone.unit) == (96, "clips")
 
 
@@ -95,26 +93,26 @@ def test_results_of_other_tests_are_refused():
     ]:  # fmt: skip
         other = replace(b, predictions=[b.predictions[0] | {key: value}, *b.predictions[1:]])
         with pytest.raises(ab.InputError, match=f"same folds.* their {part}"):
-            compare(a, other)
+            ab.compare(a, other)
     detection = ab.DetectionEvaluation.load(FORMAT_1 / "detection_evaluation.json")
     with pytest.raises(ab.InputError, match="cannot compare"):
-        compare(a, detection)
+        ab.compare(a, detection)
     with pytest.raises(ab.InputError, match="got float"):
-        compare(a, 0.5)
+        ab.compare(a, 0.5)
 
 
 def test_detection_is_compared_by_event_f1():
     a = ab.DetectionEvaluation.load(FORMAT_1 / "detection_evaluation.json")
     b = replace(a, by_group={name: row | {"n_hits": 0} for name, row in a.by_group.items()})
-    assert compare(a, b).difference == pytest.approx(a.event_f1) and a.event_f1 > 0
+    assert ab.compare(a, b).difference == pytest.approx(a.event_f1) and a.event_f1 > 0
     with pytest.raises(ab.InputError, match="their recordings"):
-        compare(a, replace(b, by_group=dict(list(b.by_group.items())[1:])))
-    assert f"{100 * a.event_f1:.1f} (" in results_table({"a": a}).to_markdown()
+        ab.compare(a, replace(b, by_group=dict(list(b.by_group.items())[1:])))
+    assert f"{100 * a.event_f1:.1f} (" in ab.results_table({"a": a}).to_markdown()
 
 
 def test_a_row_of_a_sweep_compares_as_its_evaluation_however_it_is_selected(swept, tmp_path):
     one, eight = (ab.evaluate(ab.DSTBoE(n_words=k, n_components=None), DATA) for k in (1, 8))
-    expected = compare(eight, one)
+    expected = ab.compare(eight, one)
     assert expected.difference != 0
     swept.save(tmp_path / "sweep.json")
     for table in (swept, ab.SweepResult.load(tmp_path / "sweep.json")):
@@ -127,26 +125,26 @@ def test_a_row_of_a_sweep_compares_as_its_evaluation_however_it_is_selected(swep
             first.sort_values("n_words", ascending=False, ignore_index=True).loc[0],
             list(table.iterrows())[1][1],
         ):
-            assert compare(row, table.loc[0]) == compare(row, one) == expected
+            assert ab.compare(row, table.loc[0]) == ab.compare(row, one) == expected
 
 
 def test_seeds_are_averaged_and_settings_never_are(swept):
     few, many = (swept[swept["n_words"] == k] for k in (1, 8))
     means = [rows["mean_class_accuracy"].mean() for rows in (many, few)]
-    assert compare(many, few).scores == pytest.approx(means)
-    assert [row[0] for row in results_table(swept).rows] == ["1, None", "8, None"]
+    assert ab.compare(many, few).scores == pytest.approx(means)
+    assert [row[0] for row in ab.results_table(swept).rows] == ["1, None", "8, None"]
     with pytest.raises(ab.InputError, match="one setting"):
-        compare(swept, few)
+        ab.compare(swept, few)
     with pytest.raises(ab.InputError, match="whole, unchanged rows"):
-        compare(swept["mean_class_accuracy"], few)
+        ab.compare(swept["mean_class_accuracy"], few)
     old = ab.SweepResult.load(FORMAT_1 / "sweep.json")
     with pytest.raises(ab.InputError, match="no predictions"):
-        compare(old.iloc[0], old.iloc[1])
+        ab.compare(old.iloc[0], old.iloc[1])
 
 
 def test_a_table_has_intervals_and_each_columns_best_in_bold():
     good, poor = (evaluation(np.arange(8) < n, np.arange(8) % 2) for n in (6, 4))
-    table = results_table({"A": {"x": good, "y": poor}, "B": {"x": poor}, "C": {"x": good}})
+    table = ab.results_table({"A": {"x": good, "y": poor}, "B": {"x": poor}, "C": {"x": good}})
     assert table.to_markdown().splitlines() == [
         "| Method | x | y |",
         "| --- | --- | --- |",
@@ -158,7 +156,7 @@ def test_a_table_has_intervals_and_each_columns_best_in_bold():
 
 
 def test_names_stay_text_in_every_format():
-    table = results_table(dict.fromkeys(AWKWARD, pair()[0][0]))
+    table = ab.results_table(dict.fromkeys(AWKWARD, pair()[0][0]))
     assert "σ ≤ λΩ &lt;b&gt;|é next" in table.to_html()
     assert "| σ ≤ λΩ &lt;b&gt;\\|é next |" in table.to_markdown()
     assert r"50\% of a\_b \& c &" in table.to_latex() and r"\input" not in table.to_latex()
@@ -166,7 +164,7 @@ def test_names_stay_text_in_every_format():
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_the_latex_compiles_without_packages(tmp_path):
-    table = results_table(
+    table = ab.results_table(
         dict.fromkeys([*AWKWARD, "αβγδεζηθικλμνξπρστυφχψω ΓΔΘΛΞΠΣΦΨΩ"], pair()[0][0])
     )
     table.save(tmp_path / "table.tex")

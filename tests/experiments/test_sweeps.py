@@ -12,7 +12,6 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import LinearSVC
 
 import actionboe as ab
-from actionboe.experiments.comparison import compare
 from actionboe.experiments.grids import variants
 from footage import toy_features, watching
 
@@ -174,5 +173,7 @@ def test_a_damaged_result_gives_one_line_or_works(kind, tmp_path):
         else:
             if key.group(1) == "predictions":
                 continue  # a sweep without them is one of format 1
-            assert compare(*[loaded.iloc[1] if kind is ab.SweepResult else loaded] * 2).p_value == 1
+            assert (
+                ab.compare(*[loaded.iloc[1] if kind is ab.SweepResult else loaded] * 2).p_value == 1
+            )
     assert refused > 10

@@ -1,15 +1,19 @@
 import json
 from dataclasses import replace
 
+import imageio.v3 as iio
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 
 import actionboe as ab
 from actionboe.core.drawing import blank_figure
+from actionboe.encoding import codebook
 from actionboe.papers import audit_figures as figures_audit
 from actionboe.papers import figures
 from actionboe.papers.figures import FIGURES, read_numbers
+from footage import toy_features
 
 LABELS = ["=1+1", "$\\oops$", "007", "NA"]
 
@@ -23,7 +27,7 @@ def data():
 @pytest.fixture(scope="module")
 def folder(data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("figures")
-    ab.write_figures(data, folder, quick=True)
+    ab.write_figures(data, folder, quick=True, dpi=40)
     return folder
 
 
@@ -31,7 +35,7 @@ def forbid_computing(monkeypatch, name, error=AssertionError):
     def compute(study):
         raise error("not computed")
 
-    monkeypatch.setitem(FIGURES, name, replace(FIGURES[name], compute=compute))
+    monkeypatch.setitem(FIGURES, name, replace(FIGURES[name], numbers=compute))
 
 
 def noise_study(**options):
@@ -59,11 +63,33 @@ def test_labels_come_back_as_written_and_are_no_formulas_in_the_file(folder):
     assert ",=1+1" not in (folder / "points_3d.csv").read_text()
 
 
-def test_the_numbers_are_those_of_sweep(data, folder):
-    table = read_numbers(folder / "cube_size.csv")
-    grid = {name: table[name].unique().tolist() for name in ("n_words", "cube_size")}
-    swept = ab.sweep(ab.Study(data, quick=True).dstboe(), data, grid, n_folds=2)
-    assert np.allclose(swept[table.columns], table, atol=1e-5)
+def test_the_numbers_are_those_of_sweep_and_compare():
+    data, grid = toy_features(3, signal=0.05), {"n_words": [3], "cube_size": [5, 40]}
+    table = FIGURES["cube_size"].compute(ab.Study(data), {"C": 1}, grid | {"unit": ["voxels"]})
+    method = ab.DSTBoE(C=1, unit="voxels")
+    swept, scores = ab.sweep(method, data, grid), ["mean_class_accuracy", "low", "high"]
+    assert np.allclose(swept[scores], table[scores])
+    words = ab.evaluate(method.set_params(n_words=3, neighbours=0), data)
+    test = ab.compare(swept.iloc[1], words)
+    gain = table[["gain", "gain_low", "gain_high"]].iloc[1].tolist()
+    assert gain == pytest.approx([test.difference, *test.interval])
+
+
+def test_cubes_run_from_empty_to_crowded_and_capped_words_are_said():
+    study = ab.Study(toy_features(2, n_classes=2, count=100), grid={"n_words": [10, 300]})
+    table = FIGURES["cube_size"].compute(study)
+    for _, rows in table.query("n_words == 300").groupby("unit"):
+        assert rows["density"].min() < 1.1 and 45 < rows["density"].max() < 55
+    figure = FIGURES["cube_size"].render(table)
+    texts = [text.get_text() for text in figure.findobj(Text)]
+    assert "300 (capped in 2 classes, down to 50)" in texts and "10" in texts
+
+
+def test_the_density_has_its_spread_and_the_papers_quadratic():
+    table = FIGURES["density"].compute(noise_study(), grid={"cube_size": [10, 20, 40]})
+    excess = table["quadratic"] - 1
+    assert (excess / excess[0]).tolist() == pytest.approx([1, 4, 16])
+    assert table.eval("p10 <= p25 <= density <= p90").all() and table["p10"][2] < table["p90"][2]
 
 
 def test_undisturbed_clips_score_as_they_do_elsewhere(folder):
@@ -144,8 +170,18 @@ def test_redrawing_computes_nothing_and_gives_the_same_picture(folder, monkeypat
     picture = folder / "points_on_frames.png"
     before = picture.read_bytes()
     picture.unlink()
-    assert ab.write_figures(None, folder, only=["points_on_frames"], redraw=True) == [picture]
+    assert ab.write_figures(None, folder, only=["points_on_frames"], redraw=True, dpi=40) == [
+        picture
+    ]
     assert picture.read_bytes() == before
+
+
+def computed(data, folder, **options):
+    """Write figures, and say whether the density's numbers were worked out anew."""
+    record = folder / "density.json"
+    before = record.exists() and record.stat().st_ino
+    ab.write_figures(data, folder, dpi=20, **options)
+    return record.stat().st_ino != before
 
 
 def test_an_interrupt_keeps_finished_figures_for_the_next_call(tmp_path, monkeypatch):
@@ -153,10 +189,65 @@ def test_an_interrupt_keeps_finished_figures_for_the_next_call(tmp_path, monkeyp
     with monkeypatch.context() as patch:
         forbid_computing(patch, "cubes", KeyboardInterrupt)
         with pytest.raises(KeyboardInterrupt):
-            ab.write_figures(data, tmp_path, only=names)
+            ab.write_figures(data, tmp_path, only=names, dpi=20)
     assert (tmp_path / "density.pdf").exists()
-    forbid_computing(monkeypatch, "density")
-    assert len(ab.write_figures(data, tmp_path, only=names)) == 2
+    assert computed(data, tmp_path, only=names) == 0 and (tmp_path / "cubes.pdf").exists()
+
+
+def test_numbers_are_reused_only_with_the_same_code_and_grid(tmp_path, monkeypatch):
+    data, options = toy_features(2), {"only": "density", "quick": True}
+    assert [computed(data, tmp_path, **options) for _ in range(2)] == [1, 0]
+    monkeypatch.setattr(codebook, "_POINTS_PER_WORD", 9)
+    assert computed(data, tmp_path, **options) == 1
+    assert computed(data, tmp_path, **options, grid={"cube_size": [30, 60]}) == 1
+    assert read_numbers(tmp_path / "density.csv")["cube_size"].tolist() == [30, 60]
+    mine = {"settings": {"assignment": lambda costs: costs}}
+    assert [computed(data, tmp_path, **options, **mine) for _ in range(2)] == [1, 1]
+
+
+def test_a_study_keeps_no_answer_of_a_users_function():
+    sign = [1]
+
+    def assign(costs):
+        return costs == costs.min(axis=1, keepdims=True) if sign[0] > 0 else np.ones_like(costs)
+
+    study, grid = ab.Study(toy_features(3), settings={"assignment": assign}), {"n_words": [3]}
+    before = FIGURES["class_specific"].compute(study, grid=grid)["mean_class_accuracy"][0]
+    sign[0] = -1
+    after = FIGURES["class_specific"].compute(study, grid=grid)["mean_class_accuracy"][0]
+    assert before == 1 and after < 0.5
+
+
+def test_a_setting_goes_to_the_methods_that_accept_it_and_none_is_ignored(tmp_path):
+    settings = {"coding": "llc", "n_components": 9, "dense__n_components": 7, "n_words": 11}
+    study = noise_study(settings=settings)
+    dstboe, mspc, dense = study.methods().values()
+    assert (dstboe.coding, mspc.coding) == ("one_vs_all", "llc")
+    assert [method.n_components for method in (dstboe, mspc, dense)] == [9, 9, 7]
+    assert study.values("n_words", [5, 20]) == [5, 11, 20] and "n_words=11" in study.caption()
+    for options, message in [
+        ({"settings": {"n_word": 5}}, "no parameter"),
+        ({"settings": {"n_atoms": 0}}, "n_atoms must be"),
+        ({"grid": {"cube_size": [-1]}}, "cube_size must be"),
+        ({"grid": {"kernel": ["linear"]}, "only": "density"}, "these figures vary"),
+        ({"settings": {"C": 1}, "redraw": True}, "takes no settings"),
+        ({"width": "wide"}, "width"),
+    ]:
+        with pytest.raises(ab.InputError, match=message):
+            ab.write_figures(study.data, tmp_path, **options)
+    assert not any(tmp_path.iterdir())
+
+
+def test_redrawing_for_a_column_keeps_a_picture_that_the_user_has_edited(tmp_path):
+    ab.write_figures(toy_features(2), tmp_path, only="density", quick=True, dpi=20)
+    (tmp_path / "density.pdf").write_bytes(b"touched up")
+    ab.write_figures(None, tmp_path, redraw=True, width="column", title=False, footer=False)
+    assert [path.read_bytes() for path in tmp_path.glob("earlier-*/*")] == [b"touched up"]
+    assert iio.imread(tmp_path / "density.png").shape[1] == 1020
+    bare = FIGURES["density"].render(
+        read_numbers(tmp_path / "density.csv"), title=False, footer=False
+    )
+    assert bare.texts == []
 
 
 def test_anything_that_changes_the_numbers_changes_the_fingerprint():
@@ -196,7 +287,7 @@ def test_saved_numbers_that_were_edited_or_damaged_say_so(folder, tmp_path):
     assert read_numbers(path).equals(original)
     assert "edited" in read_numbers(path).attrs["caption"]
     path.write_text("cube_size\n3\n")
-    with pytest.raises(ab.InputError, match=r"density\.csv: no column named density"):
+    with pytest.raises(ab.InputError, match=r"density\.csv: no column named .*density"):
         ab.write_figures(None, tmp_path, redraw=True)
     newer = {"kind": "figure", "format_version": figures.FORMAT_VERSION + 1}
     path.with_suffix(".json").write_text(json.dumps(newer))

@@ -8,8 +8,6 @@ from PIL import Image, ImageSequence
 
 import actionboe as ab
 from actionboe.core.drawing import blank_figure
-from actionboe.views.atoms import plot_atoms
-from actionboe.views.vocabulary import Vocabulary
 
 SHADES = {"dark": 0, "light": 255}
 
@@ -39,7 +37,7 @@ def inside():
     data = ab.Dataset(clips, np.repeat(list(SHADES), 3))
     settings = {"n_words": 1, "n_components": None, "cube_size": 20, "unit": "percent"}
     model = ab.DSTBoE(extractor=describe, calibrate=False, **settings)
-    return Vocabulary(model.fit(data), data)
+    return ab.Vocabulary(model.fit(data), data)
 
 
 def test_each_class_is_told_by_its_own_word(inside):
@@ -75,7 +73,7 @@ def test_patches_of_files_are_those_of_their_frames(demo):
     model = ab.DSTBoE(n_words=4, n_components=8, calibrate=False).fit(demo)
     videos = [ab.read_video(clip) for clip in demo.clips]
     first, second = (
-        Vocabulary(model, ab.Dataset(clips, demo.labels)).word(2, 3)
+        ab.Vocabulary(model, ab.Dataset(clips, demo.labels)).word(2, 3)
         for clips in (demo.clips, videos)
     )
     assert first.captions == second.captions
@@ -86,9 +84,9 @@ def test_what_cannot_be_shown_is_refused(inside):
     with pytest.raises(ab.InputError, match="word must be a whole number from 0 to 1"):
         inside.word(2)
     with pytest.raises(ab.InputError, match="no PositionCoder"):
-        plot_atoms(inside.model)
+        ab.plot_atoms(inside.model)
     with pytest.raises(ValueError, match="not fitted"):
-        Vocabulary(ab.DSTBoE(), [])
+        ab.Vocabulary(ab.DSTBoE(), [])
 
 
 def test_atoms_lie_where_their_points_do_and_grow_with_a_classs_use():
@@ -100,8 +98,8 @@ def test_atoms_lie_where_their_points_do_and_grow_with_a_classs_use():
     ]
     data = ab.Dataset(clips, np.repeat(list(spots), 2))
     model = ab.MSPCLGSR(n_atoms=12, n_neighbours=2, classifier="knn", calibrate=False).fit(data)
-    for ax in plot_atoms(model, data, blank_figure((4, 3)).add_subplot()):
+    for ax in ab.plot_atoms(model, data, blank_figure((4, 3)).add_subplot()):
         (atoms,) = ax.collections
         centre = np.average(atoms.get_offsets(), axis=0, weights=atoms.get_sizes())
         assert centre[::-1].tolist() == pytest.approx(spots[ax.get_title()], abs=0.05)
-    assert len(plot_atoms(model, ax=blank_figure((4, 3)).add_subplot())) == 4
+    assert len(ab.plot_atoms(model, ax=blank_figure((4, 3)).add_subplot())) == 4
