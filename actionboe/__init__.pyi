@@ -84,7 +84,7 @@ from .methods.method import Method as Method
 from .methods.mspc import MSPCLGSR as MSPCLGSR
 from .methods.persistence import load_model as load_model
 from .numerics.kmeans import k_means as k_means
-from .papers.figures import FIGURES as FIGURES
+from .papers.catalogue import FIGURES as FIGURES
 from .papers.figures import write_figures as write_figures
 from .papers.study import Study as Study
 from .synthetic import demo_clip as demo_clip
