@@ -32,7 +32,9 @@ def centred_positions(clip: Features) -> Floats:
     places = clip.positions[:, 1:]
     sums = np.array([np.bincount(frames, weights, 1) for weights in (None, *places.T)], float)
     sums = gaussian_filter1d(sums, _CENTRING_SECONDS * clip.fps, mode="constant")[:, frames]
-    return ((places - (sums[1:] / sums[0]).T) / (_POSITION_UNIT * clip.shape[1])).astype(np.float32)
+    return ((places - (sums[1:] / sums[0]).T) / (_POSITION_UNIT * clip.in_view().shape[1])).astype(
+        np.float32
+    )
 
 
 class FisherVectors(Transformer):

@@ -4,14 +4,23 @@ import math
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from actionboe.core.errors import InputError, UnreadableClipsError, VideoError, check_number
+from actionboe.camera.footage import measure_footage
+from actionboe.camera.framing import place_of_view, reframed
+from actionboe.camera.steadying import steadied, steadying_reach
+from actionboe.core.errors import (
+    InputError,
+    UnreadableClipsError,
+    VideoError,
+    check_choice,
+    check_number,
+)
 from actionboe.core.fingerprint import fingerprint
 from actionboe.core.parallel import distribute, on_cluster, stream_threads, workers
 from actionboe.core.stage import Transformer
@@ -83,6 +92,14 @@ class Extractor(Transformer):
         Frames are scaled to this height. None keeps each clip's own.
     fps : float, default=25
         Clips are resampled to this rate by timestamp.
+    reframe : bool
+        Work on the part of the picture that matters: inside any bars, and close around action
+        that is small in a large frame. That part, and not the whole, is scaled to `height`.
+    steady : bool
+        Take flicker out of the frames, and keep only the features near something that moves.
+    stillness : {"motion", "change"}
+        What a clip needs in order not to be still: motion, which noise, clocks and changes of
+        light are not, or any change of 10 to 20 grey levels.
     cache : bool, path-like or FeatureCache, default=True
         Where to keep the features of files; True is the user's cache folder.
     n_jobs : int, optional
@@ -91,10 +108,18 @@ class Extractor(Transformer):
 
     height: int | None = 120
     fps: float = 25.0
+    reframe: bool = False
+    steady: bool = False
+    stillness: str = "motion"
     cache: Any = True
     n_jobs: int | None = None
 
     block_frames: ClassVar[int] = 400
+
+    @classmethod
+    def _upgrade(cls, version: int, parameters: dict[str, Any], learned: dict[str, Any]) -> None:
+        if version < 2:
+            parameters |= {"reframe": False, "steady": False, "stillness": "change"}
 
     def needs(self) -> Needs:
         """Check the parameters, and say what `describe` requires."""
@@ -109,6 +134,9 @@ class Extractor(Transformer):
         if self.height is not None:
             check_number("height", self.height, 8, MAX_WORKING_HEIGHT, whole=True)
         check_number("fps", self.fps, 1, 1000)
+        for name in ("reframe", "steady"):
+            check_choice(name, getattr(self, name), (False, True))
+        check_choice("stillness", self.stillness, ("motion", "change"))
         self.needs()
         return self
 
@@ -135,9 +163,16 @@ class Extractor(Transformer):
         length, is_live = self.block_frames, isinstance(clip, Stream)
         if is_live:
             length = min(length, math.ceil(LIVE_BLOCK_SECONDS * self.fps))
-        length, context = (-(-n // needs.period) * needs.period for n in (length, needs.context))
+        finds_motion = self.steady or (needs.motion and self.stillness == "motion")
+        reach = needs.context
+        if finds_motion:
+            reach = max(reach, steadying_reach(reach * self.steady, self.fps, is_live))
+        length, context, reach = (
+            -(-n // needs.period) * needs.period for n in (length, needs.context, reach)
+        )
         failures: list[VideoError] = []
         with open_video(clip) as source:
+            given, corner = source.info, (source.window or (0, 0))[:2]
 
             def blocks() -> Iterator[Block]:
                 try:
@@ -145,15 +180,16 @@ class Extractor(Transformer):
                     boxes = None
                     if needs.boxes and getattr(clip, "boxes", None):
                         boxes = read_boxes(clip.boxes, (source.info.height, source.info.width))
+                    sampled = (
+                        reframed(source, clip, self.height, self.fps) if self.reframe else None
+                    )
                     for block in read_blocks(
                         source, clip, height=self.height, fps=self.fps, length=length,
-                        context=context, colour=needs.colour, boxes=boxes,
+                        context=reach, colour=needs.colour, boxes=boxes, sampled=sampled,
                     ):  # fmt: skip
                         check_duration(block.first / self.fps)
                         if not allow_damage:
                             refuse_damage(source, clip)
-                        if watch is not None:
-                            watch(block)
                         yield block
                 except VideoError as error:
                     failures.append(error)
@@ -165,13 +201,25 @@ class Extractor(Transformer):
                         "clip. Give start and end, or use detection for long recordings"
                     )
 
+            def describe(block: Block) -> tuple[Block, Features]:
+                if finds_motion:
+                    block = steadied(block, context, self.steady)
+                features = self.describe(block)
+                if self.steady:
+                    features = features.take(block.motion.is_near(features.positions))
+                if finds_motion:
+                    features = replace(features, footage=measure_footage(block, source.info.height))
+                if source.info != given:
+                    features = _placed(features, *place_of_view(source, given, corner, block))
+                return block, features.shifted(block.first, block.first + block.core.stop)
+
             # Threads would hold a live block back until the next had come.
-            yield from (map if is_live else stream_threads)(self._describe_in_clip, blocks())
+            for block, features in (map if is_live else stream_threads)(describe, blocks()):
+                if watch is not None:
+                    watch(block)
+                yield features
         if failures:
             raise failures[0]
-
-    def _describe_in_clip(self, block: Block) -> Features:
-        return self.describe(block).shifted(block.first, block.first + block.core.stop)
 
     def extract(self, clip: Any) -> Features:
         """Return the features of one path, `Clip`, `Video` or array."""
@@ -183,7 +231,7 @@ class Extractor(Transformer):
 
         def watch(block: Block) -> None:
             nonlocal is_kept
-            is_kept = is_kept or anything_moves(block.frames)
+            is_kept = is_kept or anything_moves(block)
 
         parts = self.stream(clip, max_seconds=MAX_CLIP_SECONDS, watch=watch, allow_damage=False)
         features = concatenate(list(parts))
@@ -259,6 +307,17 @@ class Extractor(Transformer):
                 else:
                     found[i], held = features, held + features.nbytes
         return dict(sorted(found.items())), dict(sorted(problems.items()))
+
+
+def _placed(features: Features, size: tuple[int, int], corner: tuple[int, int]) -> Features:
+    """Move features of a view to where that lies in a picture of `size`."""
+    return replace(
+        features,
+        positions=features.positions + np.array([0, *corner], np.float32),
+        shape=(features.shape[0], *size),
+        view=(*corner, *features.shape[1:]),
+        scene=None if features.scene is None else _placed(features.scene, size, corner),
+    )
 
 
 def portable(clip: Any) -> Any:

@@ -1,6 +1,7 @@
-"""Telling a change in the picture from noise, flicker and the pulse of a codec's key frames."""
+"""Whether and when anything moves: by a block's map of motion, or else by plain change."""
 
 import math
+from collections import deque
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,8 +27,12 @@ def differs(frames: NDArray[np.uint8], earlier: NDArray[np.uint8]) -> NDArray[np
     return cells.max(axis=1) > np.clip(_NOISE_FACTOR * np.median(cells, axis=1), *_CHANGE_RANGE)
 
 
-def anything_moves(frames: NDArray[np.uint8]) -> bool:
-    """Compare every frame with the first, in batches, since the first batch mostly settles it."""
+def anything_moves(block: Block) -> bool:
+    """Say whether anything moves in a block."""
+    if block.motion is not None:
+        return bool(block.motion.clear[block.core.start : block.core.stop].any())
+    # Every frame is compared with the first, in batches, since the first batch mostly settles it.
+    frames = block.frames
     batches = (frames[i::_BATCHES] for i in range(min(_BATCHES, len(frames))))
     return any(differs(batch, frames[0]).any() for batch in batches)
 
@@ -40,15 +45,24 @@ class MotionWatch:
 
     def __init__(self, fps: float) -> None:
         self.fps, self._lag = fps, math.ceil(_LAG * fps)
-        self._moving: list[NDArray[np.float64]] = []
+        self._moving: deque[NDArray[np.float64]] = deque()
 
     def __call__(self, block: Block) -> None:
         core = np.array(block.core)
-        frames = core[differs(block.frames[core], block.frames[np.maximum(core - self._lag, 0)])]
+        if block.motion is not None:
+            moves = block.motion.clear[core].any(axis=(1, 2))
+        else:
+            moves = differs(block.frames[core], block.frames[np.maximum(core - self._lag, 0)])
+        frames = core[moves]
         self._moving.append((block.first + frames - self._lag / 2) / self.fps)
 
     def moves_near(self, times: NDArray[np.float64], reach: float) -> NDArray[np.bool_]:
-        """Say whether anything moved within `reach` seconds of each of `times`."""
-        moving = np.sort(np.concatenate([np.zeros(0), *self._moving]))
+        """Say whether anything moved within `reach` seconds of each of `times`.
+
+        Motion before the first of them is forgotten, so later calls must not go back.
+        """
         reach += self._lag / self.fps / 2
+        while self._moving and len(times) and (self._moving[0] < times.min() - reach).all():
+            self._moving.popleft()
+        moving = np.concatenate([np.zeros(0), *self._moving.copy()])
         return np.searchsorted(moving, times + reach) > np.searchsorted(moving, times - reach)

@@ -171,7 +171,7 @@ def test_a_model_of_trimmed_clips_scans_and_is_silent_where_nothing_moves():
     assert [b.label for b in bouts] == list(ACTIONS)
     np.testing.assert_allclose([(b.start, b.end) for b in bouts], [(0, 3), (9, 12)], atol=0.45)
     noisy = jump[0] + np.random.default_rng(0).normal(0, 8, (100, 120, 160))
-    assert any(map(len, model.fitted_extractor().stream(noisy)))
+    assert any(map(len, model.fitted_extractor().set_params(steady=False).stream(noisy)))
     assert ab.detect(model, noisy).bouts == ab.detect(model, jump[:1]).bouts == []
 
 

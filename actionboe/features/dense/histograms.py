@@ -43,6 +43,8 @@ class DenseFeatures(SceneExtractor):
     """
 
     fps: float = 12.5
+    reframe: bool = True
+    steady: bool = True
     blocks_per_second: int = 400
     flow: str = "matched"
     level_exposure: bool = True
@@ -63,6 +65,9 @@ class DenseFeatures(SceneExtractor):
         frames = block.frames
         levels = exposures(frames) if self.level_exposure else np.ones((len(frames), 2), np.float32)
         sums, motion = cell_histograms(frames, _paces(block), levels, self.flow)
+        if self.steady and block.motion is not None:  # or a switch of light would take the quota
+            near = block.motion.squares(GRAIN, *motion.shape[2:])
+            motion *= (near[1:-1:2] & near[2::2])[:, None]
         quota = max(round(self.blocks_per_second * 2 * SLABS / self.fps), 1)
         slabs = range(block.core.start // 2, min(block.core.stop // 2, len(motion)))
         places, flows = draw_blocks(motion, slabs if len(motion) > 1 else range(0), quota)

@@ -32,6 +32,8 @@ class BackboneFeatures(SceneExtractor):
     """
 
     fps: float = 12.5
+    reframe: bool = True
+    steady: bool = True
     backbone: str | Path = "facebook/dinov2-small"
     pictures_per_second: float = 2
     patches_per_picture: int = 64

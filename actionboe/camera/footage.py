@@ -1,0 +1,106 @@
+"""A few numbers on what kind of footage a clip is, and how that differs from a model's training."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from actionboe.core.summaries import name_some
+from actionboe.video.reading import Block
+
+Footage = NDArray[np.float64]
+"""A count of the frames in which something moves, then the sum of each measure's logarithm."""
+
+_FEWEST_FRAMES = 8  # fewer say too little
+_SAMPLE = 300  # training clips
+
+
+class _Measure(NamedTuple):
+    """It is far when it lies beyond all the training clips by `factor`. Texts take that ratio."""
+
+    factor: float
+    if_less: str | None
+    if_more: str | None
+
+
+_MEASURES = {
+    "light": _Measure(3, "it is {} times as dark", "it is {} times as bright"),
+    "noise": _Measure(3, None, "it is {} times as noisy"),
+    "size": _Measure(
+        2,
+        "what moves is {} times as small (a region around the action would enlarge it)",
+        "what moves is {} times as large (does the camera move?)",
+    ),
+    "shape": _Measure(1.7, "the picture is {} times as narrow", "the picture is {} times as wide"),
+    "detail": _Measure(2, "its pixels are {} times as coarse", None),
+    "rate": _Measure(2.4, "its pictures come {} times as seldom", None),
+}
+
+
+def measure_footage(block: Block, source_rows: int) -> Footage:
+    """Measure the core of a block whose motion has been found. Blocks' measurements add up."""
+    motion, (_, height, width) = block.motion, block.frames.shape
+    rows = motion.clear.any(axis=2).mean(axis=1)
+    gaps = np.diff(block.times, prepend=block.times[0]) * block.fps
+    values = {
+        "light": motion.light + 1,
+        "noise": motion.noise + 1,
+        "size": rows,
+        "shape": width / height,
+        "detail": min(source_rows / height, 1),
+        "rate": 1 / np.maximum(gaps, 1),
+    }
+    frames = block.core.start + np.flatnonzero(rows[block.core.start : block.core.stop])
+    logs = (
+        np.log(np.broadcast_to(values[name], len(rows))[frames], dtype=float) for name in _MEASURES
+    )
+    return np.array([len(frames), *map(np.sum, logs)])
+
+
+def _means(footage: Footage | None) -> dict[str, float]:
+    if footage is None or footage[0] < _FEWEST_FRAMES:
+        return {}
+    return dict(zip(_MEASURES, np.exp(footage[1:] / footage[0]).tolist(), strict=True))
+
+
+def footage_range(footages: Iterable[Footage | None]) -> dict[str, list[float]]:
+    """Give the least and the most of each measure among the training clips or recordings."""
+    means = [found for footage in footages if (found := _means(footage))]
+    return {
+        name: [round(pick(each[name] for each in means), 3) for pick in (min, max)]
+        for name in (_MEASURES if means else ())
+    }
+
+
+def sampled_range(clips: Sequence[Any]) -> dict[str, list[float]]:
+    """`footage_range` of some of a list of `Features`, which may have to be read from disk."""
+    return footage_range(clip.footage for clip in clips[:: len(clips) // _SAMPLE + 1])
+
+
+def differences(footage: Footage | None, trained: dict[str, list[float]]) -> list[str]:
+    """Say how footage lies far outside a `footage_range`."""
+    found = []
+    for name, value in _means(footage).items():
+        if name in trained:
+            (least, most), measure = trained[name], _MEASURES[name]
+            for ratio, text in ((least / value, measure.if_less), (value / most, measure.if_more)):
+                if text and ratio >= measure.factor:
+                    found.append(text.format(f"{ratio:.{ratio < 10:d}f}"))
+    return found
+
+
+def warn_if_unlike(
+    trained: dict[str, list[float]], named: Iterable[tuple[str, Footage | None]]
+) -> None:
+    """Warn once about all the (name, footage) that are far from the training footage."""
+    unlike = [(name, ways) for name, footage in named if (ways := differences(footage, trained))]
+    if unlike:
+        (name, ways), others = unlike[0], [name for name, _ in unlike[1:]]
+        warnings.warn(
+            f"{name}: is unlike any training footage, so its results may be wrong: "
+            f"{', and '.join(ways)}. Train on some footage like it"
+            + (f". Also unlike it: {name_some(others)}" if others else ""),
+            stacklevel=3,
+        )

@@ -1,0 +1,137 @@
+"""Choosing the part of the picture to work on. It is chosen once, and holds for the whole clip."""
+
+import math
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from actionboe.camera.borders import WHOLE, Box, find_picture, is_blank
+from actionboe.camera.light import without_flicker
+from actionboe.camera.motion import find_motion
+from actionboe.core.errors import VideoError
+from actionboe.video.live import Stream
+from actionboe.video.reading import MAX_ASPECT, Block, open_whole, sample_pictures, working_size
+from actionboe.video.sources import Picture, Source, VideoInfo
+
+_HELD_PIXELS = 2**26  # of decoded pictures; looking further ahead takes a second decoder
+_QUIET_SECONDS = 60  # a clip that opens with this much black or stillness is taken as it is
+_LIVE_SECONDS = 5
+_BORDER_ROWS, _ACTION_ROWS = 240, 120
+_SMALL = 0.3  # of the picture's height; action that is higher than this needs no zoom
+_ROOM = 1.6  # the view's height over the action's
+_ZOOMS = (1.5, 8)  # the least that is worth it, and the most
+_WIDEST = 3  # a view's width over its height, since work grows with that
+
+
+def reframed(source: Source, clip: Any, height: int | None, fps: float) -> Iterator[Picture]:
+    """Crop `source` to the part that matters, and return what `sample_pictures` would."""
+    pictures, held, failures = sample_pictures(source, clip, fps), list[Picture](), []
+    is_live, limit = (
+        isinstance(clip, Stream),
+        _HELD_PIXELS // (source.whole.height * source.whole.width),
+    )
+    second = max(math.ceil(fps), 4)
+
+    def ahead() -> Iterator[Picture]:
+        try:
+            for picture in islice(pictures, _LIVE_SECONDS * second if is_live else limit):
+                held.append(picture)
+                yield picture
+        except VideoError as error:
+            failures.append(error)
+        if len(held) == limit and not is_live:
+            with suppress(VideoError), open_whole(clip) as other:
+                yield from islice(sample_pictures(other, clip, fps), limit, None)
+
+    with closing(ahead()) as coming:
+        seconds = iter(lambda: list(islice(coming, second)), [])
+        for opening in islice(seconds, _QUIET_SECONDS):
+            if _cut_borders(source, opening):
+                if height is not None and not is_live:
+                    _zoom(source, chain([opening], seconds), height, fps)
+                break
+
+    def replay() -> Iterator[Picture]:
+        held.reverse()
+        while held:
+            yield held.pop()
+        if failures:
+            raise failures[0]
+        yield from pictures
+
+    return replay()
+
+
+def place_of_view(
+    source: Source, given: VideoInfo, origin: tuple[int, ...], block: Block
+) -> tuple[tuple[int, int], tuple[int, int]]:
+    """At a block's scale, the size of the picture before `reframed`, and the view's top and left.
+
+    That picture had the size in `given`, and its x and y in the whole were `origin`.
+    """
+    (x, y, *_), (_, rows, columns) = source.window or origin, block.frames.shape
+    scale = rows / source.info.height
+    height = round(given.height * scale)
+    width = max(round(given.width * height / given.height), 1)
+    top = min(round((y - origin[1]) * scale), height - rows)
+    return (height, width), (top, max(min(round((x - origin[0]) * scale), width - columns), 0))
+
+
+def _draw(source: Source, pictures: list[Picture], rows: int) -> NDArray[np.uint8]:
+    size = working_size(source, max(min(rows, source.info.height), 8))
+    frames = np.empty((len(pictures), *size), np.uint8)
+    for picture, frame in zip(pictures, frames, strict=True):
+        source.draw(picture, frame)
+    return frames
+
+
+def _crop(source: Source, box: Box) -> None:
+    info = source.info
+    top, bottom, left, right = (
+        np.rint(np.multiply(box, np.repeat([info.height, info.width], 2))).astype(int).tolist()
+    )
+    if box != WHOLE and 0 < right - left <= MAX_ASPECT * (bottom - top):
+        source.crop(left, top, right - left, bottom - top)
+
+
+def _cut_borders(source: Source, pictures: list[Picture]) -> bool:
+    """Crop `source` to the picture inside any borders, and say False if there is no picture yet."""
+    first, last = _draw(source, [pictures[0], pictures[-1]], _BORDER_ROWS)
+    if is_blank(first):
+        return False
+    _crop(source, find_picture(first, first if is_blank(last) else last))
+    return True
+
+
+def _zoom(source: Source, seconds: Iterator[list[Picture]], height: int, fps: float) -> None:
+    """Crop `source` to the action, if all of it lies in a small part. Pixels are never enlarged."""
+    shape = source.info.width / source.info.height
+    least = max(height / source.info.height, 1 / _ZOOMS[1])
+    if least > 1 / _ZOOMS[0]:
+        return
+    moved: Any = False
+    for number, pictures in enumerate(seconds):
+        frames = _draw(source, pictures, _ACTION_ROWS)
+        times = np.array([picture.time for picture in pictures])
+        frames = without_flicker(frames, times, fps)
+        motion = find_motion(frames, times, fps, _ACTION_ROWS)
+        moved = moved | motion.clear.any(axis=0)
+        if not moved.any():
+            if number >= _QUIET_SECONDS:
+                return
+            continue
+        rows, columns = (np.flatnonzero(moved.any(axis=axis)) for axis in (1, 0))
+        unit = motion.side / frames.shape[1]  # all lengths are in picture heights
+        high, wide = (np.ptp(rows) + 1) * unit, (np.ptp(columns) + 1) * unit
+        down = max(_ROOM * high, wide / _WIDEST, least)
+        if high > _SMALL or down > 1 / _ZOOMS[0]:
+            return
+    if moved.any():
+        across = min(max(down * 4 / 3, wide + down / 3), shape)
+        top = np.clip(rows[0] * unit + (high - down) / 2, 0, 1 - down)
+        left = np.clip(columns[0] * unit + (wide - across) / 2, 0, shape - across)
+        _crop(source, Box(top, top + down, left / shape, (left + across) / shape))

@@ -1,0 +1,170 @@
+"""Where something really moves.
+
+Motion changes the pattern inside a patch, by more than noise does, in picture after picture.
+Light changes no pattern. A clock's tick, a key frame, a cut and a switch to infrared change it
+once.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from actionboe.camera.patches import ROWS, SIDE, Patches, measure_patches, shrinkage
+from actionboe.core.arrays import Floats
+from actionboe.numerics.jit import kernel
+
+_STEP = 0.08  # seconds between the frames compared
+_LASTING = 0.33  # seconds on each side of a change within which motion makes two more
+_JOLT = 5  # a change this many times as large as those is something else
+_LINGER = 0.16  # seconds by which the map reaches before and after motion
+_LEAST_CHANGE = 0.5  # grey levels
+_CLEAR, _FAINT = 0.017, 0.007  # changes, as shares of the brightest patch's level
+_CODEC = 0.012  # the most noise that a codec makes, as such a share
+_OF_CONTRAST, _OF_NOISE = 0.03, 2.2
+_MARGIN = 0.14  # of the height; lettering lies this near the top or the bottom
+_LEAP = 0.025  # of the height squared; so large a thing has moved, even at one stroke
+
+Mask = NDArray[np.bool_]
+
+
+def _spans(fps: float) -> tuple[int, int, int]:
+    lag = max(round(_STEP * fps), 1)
+    return lag, max(int(_LASTING * fps), 2 * lag), math.ceil(_LINGER * fps)
+
+
+def motion_reach(fps: float) -> int:
+    """How many frames on each side of a frame `find_motion` looks at."""
+    lag, lasting, linger = _spans(fps)
+    return lag + lasting + 2 * linger
+
+
+@dataclass
+class Motion:
+    """What `find_motion` found.
+
+    Attributes
+    ----------
+    clear : ndarray of shape (frames, rows, columns)
+        The patches in which something moves beyond doubt.
+    near : ndarray of the same shape
+        The patches beside those, or beside fainter motion close to them.
+    light, noise : ndarray of shape (frames,)
+        The grey level of the brightest patch, and the deviation of the noise.
+    side : int
+        Of a patch, in the frames' pixels.
+    """
+
+    clear: Mask
+    near: Mask
+    light: Floats
+    noise: Floats
+    side: int
+
+    def during(self, frames: slice) -> "Motion":
+        """Keep some of the frames."""
+        parts = (self.clear, self.near, self.light, self.noise)
+        return Motion(*(part[frames] for part in parts), self.side)
+
+    def is_near(self, positions: Floats) -> Mask:
+        """Say which (t, y, x), in frames and pixels, lie near motion."""
+        places = ((positions + 0.5) / (1, self.side, self.side)).astype(np.intp)
+        return self.near[tuple(places.clip(0, np.subtract(self.near.shape, 1)).T)]
+
+    def squares(self, side: int, rows: int, columns: int) -> Mask:
+        """Give `near` for a grid of squares of another `side`."""
+        down, across = ((2 * np.arange(n) + 1) * side // (2 * self.side) for n in (rows, columns))
+        return self.near.take(across, axis=2, mode="clip").take(down, axis=1, mode="clip")
+
+
+def find_motion(
+    frames: NDArray[np.uint8], times: NDArray[np.float64], fps: float, rows: int = ROWS
+) -> Motion:
+    """Find the patches that move, on thumbnails of `rows`. `times` are those of the pictures."""
+    lag, lasting, linger = _spans(fps)
+    patches = measure_patches(frames, lag, rows)
+    earlier = np.maximum(np.arange(len(frames)) - lag, 0)
+    light = patches.level.max(axis=(1, 2), keepdims=True)
+    relit = _median(np.abs(patches.level - patches.level[earlier]))
+    # The typical change is noise if it is as slight as a codec's, or as fine as a sensor's.
+    typical = _median(patches.change)
+    blotches = np.minimum(typical, _CODEC * light)
+    noise = np.maximum(blotches, np.minimum(typical, 1.4 * _median(patches.grain)))
+    # Codecs err most at edges, and a change of light alters patterns where it clips them.
+    excess = patches.change - (_OF_NOISE * noise + 0.5 * relit)
+    excess -= (_OF_CONTRAST + 6 * blotches / (light + 1)) * patches.contrast
+    faint, clear = (np.maximum(share * light, _LEAST_CHANGE) for share in (_FAINT, _CLEAR))
+    excess *= (excess > faint) & ~_lettering(patches, excess > faint, light)
+
+    second = np.zeros_like(excess)
+    _second_largest(_widen(excess), lag, lasting, np.zeros(excess[0].size, np.float32), second)
+    # Where pictures come seldom, motion too shows as single changes.
+    is_large = (excess > 0.1 * light).sum(axis=(1, 2)) > _LEAP * excess.shape[1] ** 2
+    leaps = (is_large | (times - times[earlier] > _LASTING / 2)) & (relit < 0.01 * light).ravel()
+    second[leaps] = excess[leaps]
+    is_jolt = excess > _JOLT * second
+    moves_clearly = (np.minimum(excess, second) > clear) & ~is_jolt
+
+    near = _widen((excess > 0) & ~is_jolt)
+    near = _lingering(near, linger) & (near | ~is_jolt)
+    near &= _lingering(_widen(_widen(moves_clearly)), 2 * linger)
+    side = SIDE * shrinkage(*frames.shape[1:], rows)
+    return Motion(moves_clearly, near, light.ravel(), noise.ravel(), side)
+
+
+def _lingering(marks: Mask, frames: int) -> Mask:
+    out = marks.copy()
+    for shift in range(1, frames + 1):
+        out[shift:] |= marks[:-shift]
+        out[:-shift] |= marks[shift:]
+    return out
+
+
+def _median(values: Floats) -> Floats:
+    flat = values.reshape(len(values), -1)
+    return np.sort(flat, axis=1)[:, flat.shape[1] // 2, None, None]
+
+
+def _widen(values: NDArray[Any]) -> NDArray[Any]:
+    """Give each patch the largest value among itself and the eight around it."""
+    out = values.copy()
+    np.maximum(out[:, 1:], values[:, :-1], out=out[:, 1:])
+    np.maximum(out[:, :-1], values[:, 1:], out=out[:, :-1])
+    rows = out.copy()
+    np.maximum(out[..., 1:], rows[..., :-1], out=out[..., 1:])
+    np.maximum(out[..., :-1], rows[..., 1:], out=out[..., :-1])
+    return out
+
+
+@kernel
+def _second_largest(values: Floats, lag: int, reach: int, largest: Floats, out: Floats) -> None:
+    """Of each patch's values up to `reach` frames away, in steps of `lag`, but for its own."""
+    count = len(values)
+    for t in range(count):
+        largest[:] = 0
+        second = out[t].reshape(-1)
+        for other in range(t - reach // lag * lag, t + reach + 1, lag):
+            if other != t and 0 <= other < count:
+                theirs = values[other].reshape(-1)
+                for i in range(len(second)):
+                    second[i] = max(second[i], min(largest[i], theirs[i]))
+                    largest[i] = max(largest[i], theirs[i])
+
+
+def _lettering(patches: Patches, changed: Mask, light: Floats) -> Mask:
+    """Mark the patches beside a line of print that stands still near the top or the bottom."""
+    _, rows, columns = changed.shape
+    found, depth, length = np.zeros_like(changed), round(_MARGIN * rows), max(round(rows / 4), 2)
+    margins = np.r_[:depth, rows - depth : rows]
+    prints = ((patches.strokes > 0.02 * light) & ~changed)[:, margins]
+    if columns >= length:
+        starts = np.logical_and.reduce(
+            [prints[..., i : columns - length + 1 + i] for i in range(length)]
+        )
+        beside = np.zeros((*prints.shape[:2], columns + 4 * length), bool)
+        for shift in range(5 * length):
+            beside[..., shift : shift + starts.shape[2]] |= starts
+        found[:, margins] = beside[..., 2 * length : -2 * length]
+    return found

@@ -1,0 +1,37 @@
+"""What is done to a block between decoding and describing."""
+
+from dataclasses import replace
+
+from actionboe.camera.light import flicker_reach, without_flicker
+from actionboe.camera.motion import find_motion, motion_reach
+from actionboe.video.reading import Block
+
+
+def steadying_reach(context: int, fps: float, is_live: bool) -> int:
+    """The context that `steadied` needs, to give a core's motion and `context` even frames.
+
+    Live video cannot wait for all of that, so its flicker is judged on fewer frames.
+    """
+    return max(context, motion_reach(fps)) + (0 if is_live else flicker_reach(fps))
+
+
+def steadied(block: Block, context: int, evens_light: bool) -> Block:
+    """Find a block's motion, and cut its context down to `context` frames.
+
+    Motion is always sought in even light, but the frames stay as they were unless `evens_light`.
+    """
+    even = without_flicker(block.frames, block.times, block.fps)
+    motion = find_motion(even, block.times, block.fps)
+    start = max(block.core.start - context, 0)
+    kept = slice(start, block.core.stop + context)
+    return replace(
+        block,
+        frames=(even if evens_light else block.frames)[kept],
+        first=block.first + start,
+        core=range(block.core.start - start, block.core.stop - start),
+        times=block.times[kept],
+        boxes=None if block.boxes is None else block.boxes[kept],
+        colour={t - start: picture for t, picture in block.colour.items()},
+        damaged=block.damaged[kept],
+        motion=motion.during(kept),
+    )
