@@ -1,7 +1,7 @@
 """What whole methods share: a chain of stages from clips to calibrated labels."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import field, fields
 from functools import partial
 from inspect import isfunction
@@ -13,6 +13,7 @@ from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
+from actionboe.camera.footage import sampled_range, warn_if_unlike
 from actionboe.core.chains import (
     Chain,
     chain_scores,
@@ -43,6 +44,7 @@ from actionboe.features.pretrained.backbone import BackboneFeatures
 from actionboe.features.pretrained.scenes import SceneExtractor
 from actionboe.methods.calibration import fit_sharpness
 from actionboe.methods.persistence import save_model
+from actionboe.video.clips import clip_name
 
 Part = TypeVar("Part", bound=Stage)
 _BATCH = 256  # clips whose vectors are in memory at once while predicting
@@ -98,6 +100,9 @@ class Method(Classifier):
         For each class that is mostly still, its training clips without features; else 0.
     clip_seconds_ : float
         The typical length of the training clips.
+    footage_range_ : dict
+        The least and most light, noise, size of action and so on among the training clips. A clip
+        far outside gets a warning.
     """
 
     extractor: Any = "harris3d+sift3d"
@@ -112,6 +117,11 @@ class Method(Classifier):
     n_jobs: int | None = None
 
     named_parts: ClassVar[Mapping[str, Mapping[str, Any]]] = {"extractor": EXTRACTORS}
+
+    @classmethod
+    def _upgrade(cls, version: int, parameters: dict[str, Any], learned: dict[str, Any]) -> None:
+        if "stages_" in learned:  # the method inside a detector is not fitted
+            learned["footage_range_"] = {}
 
     def learned_stages(self) -> Chain:
         """Build the unfitted stages from `Features` to the classifier."""
@@ -258,6 +268,7 @@ class Method(Classifier):
             still = still_counts(classes, y, moving)
             data, y, groups = (take(each, np.flatnonzero(moving)) for each in (features, y, groups))
             seconds = float(np.median([clip.duration for clip in data[:: len(data) // 100 + 1]]))
+            footage = sampled_range(data)
             del found, features
             moving_classes = np.unique(y)
             if len(moving_classes) > 1:
@@ -272,7 +283,7 @@ class Method(Classifier):
                 stages |= fit_chain(chain[first:], data, y, groups)
         self.extractor_, self.stages_, self.sharpness_ = extractor, stages, sharpness
         self.classes_, self.moving_classes_, self.still_counts_ = classes, moving_classes, still
-        self.clip_seconds_ = seconds
+        self.clip_seconds_, self.footage_range_ = seconds, footage
         return self
 
     def fitted_extractor(self) -> Extractor:
@@ -295,10 +306,17 @@ class Method(Classifier):
                 scores[batch] = chain_scores(self.stages_.values(), features[batch])
         return scores
 
-    def _judge(self, X: Iterable[Any]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    def _judge(
+        self, X: Iterable[Any], names: Sequence[str] | None = None
+    ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """Return each clip's index into `label_choices`, and its probabilities."""
-        features = self.fitted_extractor().transform(X)
+        clips = as_clips(X)
+        features = self.fitted_extractor().transform(clips)
         moving = np.flatnonzero(has_features(features))
+        if self.footage_range_:
+            names = names or [clip_name(clips, i) for i in range(len(clips))]
+            footage = ((names[i], features[i].footage) for i in moving)
+            warn_if_unlike(self.footage_range_, footage)
         chosen = np.full(len(features), still_class(self.still_counts_))
         prior = self.still_counts_ + 1 / len(self.classes_)
         probabilities = np.tile(prior / prior.sum(), (len(features), 1))
@@ -321,9 +339,17 @@ class Method(Classifier):
         return self.predict_with_scores(X)[0]
 
     @borrows(fit)
-    def predict_with_scores(self, X: Iterable[Any]) -> tuple[NDArray[Any], NDArray[np.float64]]:
-        """Return each clip's label and the probability that it is right; NaN with no label."""
-        chosen, probabilities = self._judge(X)
+    def predict_with_scores(
+        self, X: Iterable[Any], *, names: Sequence[str] | None = None
+    ) -> tuple[NDArray[Any], NDArray[np.float64]]:
+        """Return each clip's label and the probability that it is right; NaN with no label.
+
+        Parameters
+        ----------
+        names : list of str
+            What messages call the clips, in place of their paths or numbers.
+        """
+        chosen, probabilities = self._judge(X, names)
         scores = np.where(chosen < 0, np.nan, probabilities[np.arange(len(chosen)), chosen])
         choices = label_choices(self.classes_) if (chosen < 0).any() else self.classes_
         return choices[chosen], scores
