@@ -17,8 +17,7 @@ from actionboe.core.errors import InputError, UnreadableClipsError, check_choice
 from actionboe.core.outputs import StrPath, check_output
 from actionboe.core.storage import read_result, reporting_damage, write_json
 from actionboe.data.tables import Table, column_name, write_table
-from actionboe.papers.catalogue import FIGURES as FIGURES
-from actionboe.papers.catalogue import Figure
+from actionboe.papers.catalogue import FIGURES, Figure
 from actionboe.papers.study import Study
 
 FORMAT_VERSION = 2

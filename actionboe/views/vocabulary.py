@@ -177,7 +177,8 @@ class Vocabulary:
         anchors = stage.anchors_[words[np.argsort(-counts, kind="stable")[:n_cubes]]]
         corners = anchors[:, None] + stage.cube_size * np.array([[-0.5], [0.5]])
         if stage.unit == "percent":
-            corners = corners / 100 * features.shape - 0.5
+            top, left, height, width = features.view or (0, 0, *features.shape[1:])
+            corners = corners / 100 * (features.shape[0], height, width) + (0, top, left) - 0.5
         video = _working_frames(clip, features, 0, round(10 * features.fps))
         return animate(read_reel(Video(video, features.fps), features, corners))
 
@@ -221,7 +222,12 @@ def _working_frames(clip: Any, features: Features, first: int, stop: int) -> Any
 def _patch(clip: Any, features: Features, point: int) -> Reel:
     """Cut out the video around a point. Beyond the picture it is grey."""
     t, y, x = np.clip(np.rint(features.positions[point]), 0, np.subtract(features.shape, 1))
-    t, y, x, half = int(t), int(y), int(x), max(round(_PATCH_SIDE * features.shape[1] / 2), 4)
+    t, y, x, half = (
+        int(t),
+        int(y),
+        int(x),
+        max(round(_PATCH_SIDE * features.in_view().shape[1] / 2), 4),
+    )
     wanted = t + np.arange(_PATCH_FRAMES) - _PATCH_FRAMES // 2
     first = max(int(wanted[0]), 0)
     frames = _working_frames(clip, features, first, int(wanted[-1]) + 1)
