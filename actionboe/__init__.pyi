@@ -24,8 +24,9 @@ from .data.recordings import Bout as Bout
 from .data.recordings import Recording as Recording
 from .data.regions import draw_regions as draw_regions
 from .detection.bout_detector import BoutDetector as BoutDetector
-from .detection.scanning import Detection as Detection
+from .detection.results import Detection as Detection
 from .detection.scanning import detect as detect
+from .detection.scanning import follow as follow
 from .detection.timeline import plot_timeline as plot_timeline
 from .encoding.codebook import Codebook as Codebook
 from .encoding.expressions import Expressions as Expressions

@@ -12,15 +12,9 @@ from actionboe.cli.options import check_outputs, names_apart
 from actionboe.core.errors import InputError, VideoError
 from actionboe.data.file_search import find_clips
 from actionboe.data.tables import write_table
-from actionboe.detection.scanning import (
-    BOUT_COLUMNS,
-    SCORE_COLUMNS,
-    SUMMARY_COLUMNS,
-    Detection,
-    Scanner,
-    scan,
-    scanner_of,
-)
+from actionboe.detection.results import BOUT_COLUMNS, SCORE_COLUMNS, SUMMARY_COLUMNS, Detection
+from actionboe.detection.scanner import Scanner, scanner_of
+from actionboe.detection.scanning import scan
 from actionboe.methods.persistence import load_model
 
 

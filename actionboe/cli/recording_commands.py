@@ -6,6 +6,7 @@ from argparse import Namespace
 from actionboe.cli.inputs import annotations_of
 from actionboe.cli.options import method_of, refuse_settings
 from actionboe.core.errors import InputError
+from actionboe.core.summaries import counted
 from actionboe.detection.bout_detector import BoutDetector
 
 
@@ -31,11 +32,18 @@ def train(options: Namespace) -> None:
     if scored.split is not None and (scored.split == "test").any():
         scored = scored.subset(scored.split == "train")
         print(f"Training on the {len(scored)} recordings of the training split", file=sys.stderr)
-    detector.fit(scored).save(options.output)
-    print(f"Windows of {detector.window_:.3g} s", file=sys.stderr)
-    for label, settings in detector.settings_.items():
-        chosen = ", ".join(f"{name} {value:.3g}" for name, value in settings.items())
-        print(f"  {label!r}: {chosen}", file=sys.stderr)
+    detector.fit(scored).save(options.output, overwrite=options.overwrite)
+    print(f"Windows of {detector.window_:.3g} s. On held-out footage:", file=sys.stderr)
+    for label, scores in detector.held_out_.items():
+        frames = "" if scores["frame_f1"] is None else f", frame F1 {scores['frame_f1']:.2f}"
+        chosen = (
+            f"{name} {value:.3g}" for name, value in detector.settings_[label].items() if value
+        )
+        print(
+            f"  {label!r}: event F1 {scores['event_f1'] or 0:.2f}{frames}, of "
+            f"{counted(scores['n_true'], 'bout')}; {', '.join(chosen)}",
+            file=sys.stderr,
+        )
     print(f"Saved {options.output}", file=sys.stderr)
 
 
@@ -47,7 +55,7 @@ def evaluate(options: Namespace) -> None:
     print(scored.summary(), file=sys.stderr)
     result = evaluate_detection(detector, scored, test=test, n_folds=options.folds)
     if options.json:
-        result.save(options.json)
+        result.save(options.json, overwrite=options.overwrite)
     print(result)
 
 

@@ -1,90 +1,98 @@
-"""`BoutDetector`: any method, trained on windows of scored recordings."""
+"""`BoutDetector`: a sequence model on any method's vectors, trained on scored recordings."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import field
-from itertools import groupby
-from operator import itemgetter
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from actionboe.annotations.loading import load_annotations
-from actionboe.core.chains import Chain, first_supervised, fit_stage, take
-from actionboe.core.errors import InputError, check_number
-from actionboe.core.parallel import stream_threads, workers
+from actionboe.camera.footage import footage_range
+from actionboe.core.arrays import Floats
+from actionboe.core.errors import InputError
+from actionboe.core.outputs import StrPath
+from actionboe.core.parallel import distribute, stream_threads, workers
 from actionboe.core.stage import Stage
-from actionboe.core.storage import StrPath
 from actionboe.core.summaries import name_some
 from actionboe.data.recordings import Annotations
-from actionboe.detection.bouts import SETTINGS, Curve, tune
+from actionboe.detection.decoder import Table
 from actionboe.detection.footage import Stretch, inner_folds, open_recordings
-from actionboe.detection.scanning import Detection, Scanner, check_settings, detect, setting_for
-from actionboe.detection.scoring import lengths, spans_of
-from actionboe.detection.window_training import (
-    Layer,
-    fit_layers,
-    fit_sigmoid,
-    plan_layers,
-    probabilities,
-    sample_windows,
-    target_spans,
-    targets_at,
-    window_margins,
-)
-from actionboe.detection.windows import Grid, Section
+from actionboe.detection.held_out import agreement, best_threshold, seemingly_unscored
+from actionboe.detection.lone_windows import LoneWindows, layered_chances
+from actionboe.detection.results import name_of
+from actionboe.detection.scanner import Scanner
+from actionboe.detection.scanning import detect
+from actionboe.detection.scoring import lengths, of_label, spans_of, within, without
+from actionboe.detection.sequence_model import USUAL_THRESHOLD, SequenceModel, Steps, fit_sequence
+from actionboe.detection.settings import SETTINGS, check_settings, setting_for
+from actionboe.detection.states import find_states, step_weights
+from actionboe.detection.steps import StepEncoder, sample_windows
+from actionboe.detection.windows import Grid
 from actionboe.methods.catalogue import METHODS, method_class
 from actionboe.methods.method import Method, as_method
 from actionboe.methods.persistence import save_model
 
 N_INNER_FOLDS = 4
 MAX_BEHAVIOURS = 200
-WINDOW_RANGE = (0.3, 2.0)  # seconds; smoothing, not a longer window, spans the longer bouts
-# Past the first few hundred, windows closer than this mostly repeat each other.
-_ENOUGH_WINDOWS, _WINDOWS_A_SECOND = 500, 2
-_WORTH_HALVING = 0.01  # the merit that a shorter window, which is slower to scan with, must gain
-_POINT_BOUT = 1.0  # seconds that the movement around a point event is taken to last
+WINDOW = 0.64  # seconds; half of that if some behaviour's typical bout is briefer
+_STEPS_PER_WINDOW = 2
+_MOSTLY_STILL = 0.25  # of a behaviour's steps; the picture is then tried too
 
 
 class BoutDetector(Stage):
     """Finds when each behaviour starts and ends in long recordings.
 
-    `method` learns to label overlapping windows. Each behaviour's probability is then smoothed
-    over time and cut into bouts. What is left as None is chosen on groups, or stretches of time,
-    that are held out of the training recordings.
+    `method` turns each step of time into a vector. A regression on those, with what comes before
+    and after, gives each behaviour's probability, and a decoder that has learned what follows what
+    and for how long makes bouts of them. What is left as None is chosen on groups, or stretches of
+    time, that are held out of the training recordings.
 
     Parameters
     ----------
-    method : Method, Pipeline or {"dense", "dstboe", "mspc"}, default="dense"
-        Its seed, cache and `skip_unreadable` apply. Its parameters are nested: ``method__C``.
+    method : Method, Pipeline or {"dense", "dstboe", "mspc"}
+        Its stages are used up to the classifier, and its seed, cache and `skip_unreadable` apply.
+        Its parameters are nested: ``method__n_gaussians``.
     window : float, optional
-        The length of a window in seconds. One starts every quarter of that.
-    threshold, smoothing, shortest_bout : float or dict, optional
-        The probability that a bout must reach, the seconds over which probabilities are averaged,
-        and the seconds that a bout must last. A dict gives them for some behaviours by name.
-        These three can be changed after training.
-    max_windows : int, default=2000
-        The most windows to train on. Those of rare behaviours are the last to be left out.
+        The seconds of video that make one vector; a step is half of that. By default 0.64, or
+        0.32 if some behaviour's bouts are briefer than that.
+    threshold : float or dict, optional
+        The probability that a bout must reach. A dict gives it for some behaviours by name. This
+        and the next two can be changed after training.
+    smoothing : float or dict, optional
+        The seconds over which probabilities are averaged, which bridges pauses; by default 0.
+    shortest_bout : float or dict, optional
+        The seconds that a bout must last; by default 0.
     n_jobs : int, optional
         Threads to use; by default the method's setting, or all cores. It changes no result.
 
     Attributes
     ----------
     behaviours_ : list of str
+        The labels that it finds, sorted.
     window_ : float
         The length of a window, as a whole number of frames at the working rate.
     settings_ : dict
         For each behaviour, its ``threshold``, ``smoothing`` and ``shortest_bout``.
+    held_out_ : dict
+        For each behaviour, the ``event_f1`` and ``frame_f1`` on held-out training footage, and
+        ``n_true``, its number of bouts. Choices were made on that footage, so it flatters a
+        little: use `evaluate_detection` to measure.
     merits_ : dict
-        For each behaviour, the mean of event and frame F1 that those reached on the held-out
-        footage. They were chosen for it, so it flatters: use `evaluate_detection` to measure.
+        For each behaviour, the mean of those two.
+    footage_range_ : dict
+        The kind of footage that it was trained on. Scanning another kind gives a warning.
+    choices_ : dict
+        The penalty, and the weights on parts of the vector, that held-out footage chose.
 
     Examples
     --------
-    >>> detector = BoutDetector().fit(load_annotations("events.csv"))  # doctest: +SKIP
-    >>> detector.detect("night.mp4").bouts  # doctest: +SKIP
+    >>> recording = ab.demo_recording(seconds=30, actions=("jump", "wave"))
+    >>> detector = ab.BoutDetector(ab.DenseFisher(height=60)).fit(ab.Annotations([recording]))
+    >>> detector.detect(recording.clip).bouts[0].label == recording.bouts[0].label
+    True
     """
 
     method: Any = field(default="dense", kw_only=False)
@@ -92,20 +100,33 @@ class BoutDetector(Stage):
     threshold: float | dict[str, float] | None = None
     smoothing: float | dict[str, float] | None = None
     shortest_bout: float | dict[str, float] | None = None
-    max_windows: int = 2000
     n_jobs: int | None = None
 
     named_parts: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "method": {name: method_class(name) for name in METHODS}
     }
 
+    @classmethod
+    def _upgrade(cls, version: int, parameters: dict[str, Any], learned: dict[str, Any]) -> None:
+        """Format 1 judged each window alone."""
+        del parameters["max_windows"]
+        names = ("shared", "layers", "sigmoids", "still_shares", "grid")
+        learned["model_"] = {name: learned.pop(f"{name}_") for name in names}
+        learned["footage_range_"] = {}
+
     def make_method(self) -> Method:
         """Return the method that `method` is or names."""
         return as_method(self.part("method"))
 
     def check(self, behaviours: Sequence[str] | None = None) -> None:
+        """Refuse bad parameters.
+
+        Parameters
+        ----------
+        behaviours : list of str, optional
+            The labels to be learned, which a setting for some behaviours must be among.
+        """
         check_settings(self.get_params(deep=False), behaviours)
-        check_number("max_windows", self.max_windows, 10, 20_000, whole=True)
         self.make_method().chain()
         if behaviours is not None and not 0 < len(behaviours) <= MAX_BEHAVIOURS:
             raise InputError(
@@ -113,7 +134,15 @@ class BoutDetector(Stage):
             )
 
     def fit(self, X: Annotations | StrPath, y: None = None) -> Self:
-        """Learn from scored recordings, or the table that names them. Other time is background."""
+        """Learn from scored recordings. Scored time without a bout is background.
+
+        Parameters
+        ----------
+        X : Annotations or path-like
+            The recordings, or the table that names them.
+        y : None
+            Not used; the labels are in `X`.
+        """
         scored, method = as_annotations(X), self.make_method()
         self.check(scored.behaviours)
         with (
@@ -122,7 +151,15 @@ class BoutDetector(Stage):
                 scored.recordings, method.make_extractor(), method.skip_unreadable
             ) as stretches,
         ):
-            self.fit_stretches(stretches)
+            whole = [i for i, recording in enumerate(scored.recordings) if recording.scored is None]
+            doubts = self._fit_stretches(stretches, whole)
+        if doubts:
+            warnings.warn(
+                f"no bout is scored in {name_some(doubts)}, yet confident ones are found all "
+                "through. If nobody watched that time, it is wrongly learned as background: give "
+                "the table scored_start and scored_end columns for the time that was watched",
+                stacklevel=2,
+            )
         if unfound := [label for label, merit in self.merits_.items() if merit == 0]:
             warnings.warn(
                 f"no held-out bout of {name_some(unfound)} was found; score more of them",
@@ -130,69 +167,113 @@ class BoutDetector(Stage):
             )
         return self
 
-    def fit_stretches(self, stretches: list[Stretch]) -> Self:
-        """Learn from footage whose features are extracted already, as folds share them."""
-        method = self.make_method()
-        behaviours = sorted({bout.label for stretch in stretches for bout in stretch.bouts})
-        if not behaviours:
-            raise InputError("no recording that can be read has a scored bout")
-        folds = inner_folds(stretches, N_INNER_FOLDS, method.random_state)
-        best = None
-        for grid in self._grids(stretches, behaviours):
-            trial = _Trial(self, behaviours, grid, *folds, best.shared if best else None)
-            if best is not None and trial.merit < best.merit + _WORTH_HALVING:
-                break
-            best = trial
-        del trial
-        assert best is not None
-        self.layers_ = best.fit(np.arange(len(best.targets)))
-        self.extractor_, self.shared_ = method.make_extractor(), best.shared
-        self.behaviours_, self.window_ = behaviours, best.grid.seconds
-        self.grid_ = (best.grid.length, best.grid.step)
-        self.sigmoids_, self.still_shares_ = np.array(best.sigmoids), best.still_shares
-        self.settings_, self.merits_ = best.settings, best.merits
-        self.points_ = [b for b in behaviours if not _bout_seconds(stretches, b).any()]
-        return self
+    def _fit_stretches(self, stretches: list[Stretch], unranged: Sequence[int] = ()) -> list[str]:
+        """Learn from footage whose features are extracted already, as folds share them.
 
-    def _grids(self, stretches: list[Stretch], behaviours: list[str]) -> list[Grid]:
-        """The windows to try: the briefest behaviour's typical bout, then halves of that."""
-        fps = stretches[0].footage.extractor.fps
-        if self.window is not None:
-            return [Grid.of(self.window, fps)]
-        typical = min(np.median(_bout_seconds(stretches, b)) or _POINT_BOUT for b in behaviours)
-        longest = float(np.clip(typical, *WINDOW_RANGE))
-        halves = [s for s in (longest / 2, longest / 4) if s >= WINDOW_RANGE[0]]
-        return list(dict.fromkeys(Grid.of(seconds, fps) for seconds in (longest, *halves)))
+        Returns the spans of the `unranged` recordings that seem not to have been scored.
+        """
+        method, bouts = self.make_method(), [bout for s in stretches for bout in s.bouts]
+        self.behaviours_ = sorted({bout.label for bout in bouts})
+        if not bouts:
+            raise InputError("no recording that can be read has a scored bout")
+        seconds = {label: lengths(spans_of(bouts, label)) for label in self.behaviours_}
+        is_brief = any(np.median(own) < WINDOW for own in seconds.values())
+        self.extractor_ = method.make_extractor()
+        grid = Grid.of(
+            self.window or WINDOW / (1 + is_brief), self.extractor_.fps, _STEPS_PER_WINDOW
+        )
+        steps, members, encoder = encode_steps(stretches, self.behaviours_, method, grid)
+        model, chances, self.choices_ = fit_sequence(steps, members, encoder, grid)
+        self.model_, self.window_ = model.stored(), grid.seconds
+        self.footage_range_ = footage_range(stretch.footage.kind for stretch in stretches)
+        self.points_ = [label for label, own in seconds.items() if not own.any()]
+        return self._review(stretches, chances, unranged)
+
+    def _review(
+        self, stretches: list[Stretch], chances: list[Table], unranged: Sequence[int]
+    ) -> list[str]:
+        """Decode the held-out `chances`, set the thresholds by them, and measure."""
+        usual = {"threshold": USUAL_THRESHOLD, "smoothing": 0.0, "shortest_bout": 0.0}
+        given = {label: setting_for(label, vars(self)) for label in self.behaviours_}
+        self.settings_ = {label: usual | own for label, own in given.items()}
+        scanner = self.scanner()
+        found = [scanner.in_stretch(s, [own]) for s, own in zip(stretches, chances, strict=True)]
+        truth, doubts = [stretch.bouts for stretch in stretches], []
+        for i, gaps in enumerate(seemingly_unscored(stretches, found)):
+            if stretches[i].recording in unranged:
+                name = name_of(stretches[i].footage.clip)
+                doubts += [f"{name} from {start:.0f} to {end:.0f} s" for start, end in gaps]
+                found[i] = within(found[i], without(stretches[i].scored, gaps))
+        self.held_out_, self.merits_ = {}, {}
+        for label, settings in self.settings_.items():
+            if "threshold" not in given[label]:
+                settings["threshold"] = best_threshold(found, truth, label)
+            result = agreement(
+                of_label(found, label), of_label(truth, label), settings["threshold"]
+            )
+            scores = {name: result[name] for name in ("event_f1", "frame_f1")}
+            self.held_out_[label] = scores | {"n_true": result["n_true"]}
+            self.merits_[label] = float(np.mean([f1 for f1 in scores.values() if f1 is not None]))
+        return doubts
 
     def scanner(self, **settings: Any) -> Scanner:
-        """Return what `detect` runs. `settings` take the place of the parameters of those names."""
+        """Return what `detect` runs.
+
+        Parameters
+        ----------
+        **settings : float or dict
+            These take the place of the parameters of the same names.
+        """
         check_is_fitted(self)
         if "window" in settings:
             raise InputError("window cannot change after training; set it when you train")
         own = {name: getattr(self, name) for name in SETTINGS}
         for each in (own, settings):
             check_settings(each, self.behaviours_)
-
-        def score(section: Section) -> NDArray[np.float64]:
-            margins = window_margins(section, self.shared_, self.layers_, len(self.behaviours_))
-            return probabilities(margins, self.sigmoids_, self.still_shares_)
-
         chosen = {
             b: self.settings_[b] | setting_for(b, own) | setting_for(b, settings)
             for b in self.behaviours_
         }
-        grid = Grid(*self.grid_, self.extractor_.fps)
+        model: SequenceModel | LoneWindows
+        if "layers" in self.model_:
+            grid = Grid(*self.model_["grid"], self.extractor_.fps)
+            members = np.eye(len(chosen), dtype=bool)
+            model = LoneWindows(grid, partial(layered_chances, self.model_), members)
+        else:
+            model = SequenceModel.restored(self.model_)
         n_jobs = self.n_jobs or getattr(self.method, "n_jobs", None)
-        return Scanner(self.extractor_, grid, score, chosen, self.points_, n_jobs)
+        return Scanner(self.extractor_, model, chosen, self.points_, self.footage_range_, n_jobs)
 
-    def detect(self, video: Any, **settings: Any) -> Detection:
-        """Find the bouts in a video; see `actionboe.detect`."""
-        return detect(self, video, **settings)
+    def detect(self, video: Any, *, regions: Any = None, **settings: Any) -> Any:
+        """Find the bouts in a video, as `actionboe.detect` does.
 
-    def save(self, path: StrPath) -> None:
-        """Write the fitted detector to an ``.npz`` file, atomically. `load_model` reads it."""
+        Parameters
+        ----------
+        video : path-like, Clip, Video, array, Features, Stream or iterator of frames
+            What to scan.
+        regions : path-like or list of Region, optional
+            Parts of the picture to judge each as a recording of its own.
+        **settings : float or dict
+            ``threshold``, ``smoothing`` and ``shortest_bout``, for this scan only.
+
+        Returns
+        -------
+        Detection, or with `regions` a list of one for each
+        """
+        return detect(self, video, regions=regions, **settings)
+
+    def save(self, path: StrPath, *, overwrite: bool = False) -> None:
+        """Write the fitted detector to an ``.npz`` file, atomically. `load_model` reads it.
+
+        Parameters
+        ----------
+        path : path-like
+            Where to write. An earlier model there is replaced.
+        overwrite : bool
+            Replace a file even if it is no model of ours, or is read-only.
+        """
         check_is_fitted(self)
-        save_model(self, path)
+        save_model(self, path, overwrite=overwrite)
 
 
 def as_annotations(data: Any) -> Annotations:
@@ -202,82 +283,31 @@ def as_annotations(data: Any) -> Annotations:
     return data if isinstance(data, Annotations) else load_annotations(data)
 
 
-def _bout_seconds(stretches: list[Stretch], label: str) -> NDArray[np.float64]:
-    return np.concatenate([lengths(spans_of(stretch.bouts, label)) for stretch in stretches])
+def encode_steps(
+    stretches: list[Stretch], behaviours: list[str], method: Method, grid: Grid
+) -> tuple[list[Steps], Any, StepEncoder]:
+    """Fit an encoder, and encode each step once. Returns the steps, the states and the encoder."""
+    seed = method.random_state
+    members, paths = find_states(stretches, behaviours, grid)
+    weights = step_weights(paths, grid)
+    sight = "scene" if stretches[0].footage.has_scene else None
+    if sight is None and _has_still_behaviour(stretches, paths, grid):
+        sight = "picture"
+    windows, states = sample_windows(stretches, paths, weights, grid, seed)
+    encoder = StepEncoder.fit(method.chain(), windows, states, sight, seed)
+    del windows
+    vectors = distribute(partial(_encode, encoder, grid), stretches, "encoding")
+    folds = inner_folds(stretches, grid, N_INNER_FOLDS, seed)
+    return list(map(Steps, vectors, paths, weights, folds)), members, encoder
 
 
-class _Trial:
-    """One length of window, scored on every stretch by layers that were fitted without its fold.
+def _encode(encoder: StepEncoder, grid: Grid, stretch: Stretch) -> Floats:
+    return np.vstack(list(stream_threads(encoder.encode, stretch.sections(grid))))
 
-    Stages that see no labels are fitted once, and can be `shared` with another trial.
-    """
 
-    def __init__(
-        self,
-        detector: BoutDetector,
-        behaviours: list[str],
-        grid: Grid,
-        stretches: list[Stretch],
-        groups: list[int],
-        folds: list[int],
-        shared: list[Any] | None,
-    ) -> None:
-        method = detector.make_method()
-        self.behaviours, self.grid, self.stretches = behaviours, grid, stretches
-        seconds = sum(stretch.end - stretch.start for stretch in stretches)
-        most = min(detector.max_windows, max(_ENOUGH_WINDOWS, int(_WINDOWS_A_SECOND * seconds)))
-        self.data, self.targets, owners, self.still_shares = sample_windows(
-            stretches, behaviours, grid, most, method.random_state
-        )
-        if len(owners) == 0:
-            raise InputError("nothing moves in the training recordings")
-        self.groups, self.plan = np.take(groups, owners), plan_layers(stretches, behaviours, grid)
-        self.chain = self._share(method.chain(), shared)
-        owner_folds = np.take(folds, owners)
-        models = {fold: self.fit(np.flatnonzero(owner_folds != fold)) for fold in set(folds)}
-        self._tune([models[fold] for fold in folds], detector.get_params(deep=False))
-
-    def _share(self, chain: Chain, shared: list[Any] | None) -> Chain:
-        """Take the windows through the stages that see no labels, and return the other stages."""
-        self.shared: list[Any] = []
-        for i, (_, stage) in enumerate(chain[: first_supervised(chain)]):
-            if shared is None:
-                stage, self.data = fit_stage(stage, self.data, None, self.groups)
-            else:
-                stage, self.data = shared[i], shared[i].transform(self.data)
-            self.shared.append(stage)
-        return chain[len(self.shared) :]
-
-    def fit(self, rows: NDArray[np.int64]) -> list[Layer]:
-        """Fit the layers on some of the sampled windows."""
-        data = take(self.data, rows)
-        return fit_layers(self.chain, data, self.targets[rows], self.groups[rows], self.plan)
-
-    def _held_out(self, models: list[list[Layer]]) -> Iterator[tuple[Any, Any]]:
-        """Yield the centres and margins of all the windows of each stretch."""
-
-        def score(task: tuple[int, Section]) -> tuple[int, Any, Any]:
-            i, section = task
-            margins = window_margins(section, self.shared, models[i], len(self.behaviours))
-            return i, section.centres, margins
-
-        tasks = ((i, part) for i, s in enumerate(self.stretches) for part in s.sections(self.grid))
-        for _, results in groupby(stream_threads(score, tasks, "tuning"), itemgetter(0)):
-            _, centres, margins = zip(*results, strict=True)
-            yield np.concatenate(centres), np.concatenate(margins)
-
-    def _tune(self, models: list[list[Layer]], parameters: dict[str, Any]) -> None:
-        centres, margins = zip(*self._held_out(models), strict=True)
-        spans = (target_spans(stretch, self.behaviours, self.grid) for stretch in self.stretches)
-        truth = np.concatenate(list(map(targets_at, centres, spans)))
-        self.sigmoids = list(map(fit_sigmoid, np.concatenate(margins).T, truth.T))
-        chances = [probabilities(each, self.sigmoids, self.still_shares) for each in margins]
-        self.settings, self.merits = {}, {}
-        for b, label in enumerate(self.behaviours):
-            parts = zip(centres, chances, self.stretches, strict=True)
-            self.settings[label], self.merits[label] = tune(
-                [Curve(times, values[:, b], s.start, s.end) for times, values, s in parts],
-                [spans_of(stretch.bouts, label) for stretch in self.stretches],
-                setting_for(label, parameters),
-            )
-        self.merit = np.mean(list(self.merits.values()))
+def _has_still_behaviour(stretches: list[Stretch], paths: list[Any], grid: Grid) -> bool:
+    counts, states = np.concatenate([s.counts(grid) for s in stretches]), np.concatenate(paths)
+    is_still = (
+        counts <= 0.1 * np.percentile(counts[counts > 0], 90) if counts.any() else counts == 0
+    )
+    return any(is_still[states == k].mean() >= _MOSTLY_STILL for k in np.unique(states[states > 0]))

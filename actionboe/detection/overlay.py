@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from actionboe.core.drawing import COLOURS
 from actionboe.core.errors import InputError, VideoError
-from actionboe.core.storage import StrPath
+from actionboe.core.fonts import picture_font
+from actionboe.core.outputs import StrPath, output_path
 from actionboe.video.clips import Clip
 from actionboe.video.reading import open_video, sample_pictures
 from actionboe.video.sources import Source
@@ -20,14 +21,17 @@ _POINT_SHOWN = 0.5  # seconds
 _MOST_FPS = 120
 
 
-def write_overlay(detection: Any, path: StrPath) -> None:
+def write_overlay(detection: Any, path: StrPath, overwrite: bool) -> None:
     """Write the scanned part of a `Detection`'s video, at a constant rate and without sound."""
     clip = detection.clip
     if isinstance(clip, Clip) and Path(path).exists() and clip.path.samefile(path):
         raise InputError(f"{path}: is the video itself, and would be overwritten")
-    with open_video(clip) as source:
+    with (
+        output_path(path, overwrite=overwrite, kind="overlay") as partial,
+        open_video(clip) as source,
+    ):
         fps = min(source.info.fps, _MOST_FPS)
-        write_video(path, _labelled_frames(source, detection, fps), fps)
+        write_video(partial, _labelled_frames(source, detection, fps), fps)
 
 
 def _labelled_frames(source: Source, detection: Any, fps: float) -> Iterator[NDArray[np.uint8]]:
@@ -59,10 +63,9 @@ def _labelled_frames(source: Source, detection: Any, fps: float) -> Iterator[NDA
 
 
 def _draw_tag(text: str, colour: str, size: int) -> NDArray[np.uint8]:
-    from matplotlib.font_manager import findfont
-    from PIL import Image, ImageDraw, ImageFont
+    from PIL import Image, ImageDraw
 
-    font, text = ImageFont.truetype(findfont("DejaVu Sans"), size), " ".join(text.split())
+    font, text = picture_font(text, size), " ".join(text.split())
     image = Image.new("RGB", (int(font.getlength(text)) + size, size * 3 // 2), colour)
     ImageDraw.Draw(image).text((size // 2, image.height // 2), text, "white", font, anchor="lm")
     return np.asarray(image)

@@ -1,6 +1,7 @@
 """How well found bouts agree with scored ones: by event, by frame and by the hour."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from actionboe.core.arrays import Indices
 from actionboe.data.recordings import Bout
+from actionboe.data.spans import other_time, parts_within
 
 Spans = NDArray[np.float64]
 """Rows of (start, end), in seconds."""
@@ -15,7 +17,7 @@ Spans = NDArray[np.float64]
 OVERLAP = 0.5
 OVERLAPS = (0.1, 0.3, 0.5, 0.7, 0.9)
 POINT_SECONDS = 1.5  # two points this wide overlap by 0.5 when they are half a second apart
-GAP = 2 * POINT_SECONDS  # between recordings that are laid end to end
+_GAP = 2 * POINT_SECONDS  # between recordings that are laid end to end
 _ROUNDING = 1e-9
 
 
@@ -42,7 +44,44 @@ def union(spans: Spans) -> Spans:
     return np.column_stack([np.r_[starts[:1], starts[apart + 1]], np.r_[ends[apart], ends[-1:]]])
 
 
-def _meetings(first: Spans, second: Spans) -> tuple[Indices, Indices, NDArray[np.float64]]:
+def without(spans: Any, holes: Any) -> Spans:
+    """What is left of `spans` outside the `holes`."""
+    other = other_time(np.reshape(holes, (-1, 2)).tolist())
+    return np.reshape([part for span in spans for part in parts_within(*span, other)], (-1, 2))
+
+
+def within(bouts: Iterable[Bout], spans: Spans) -> list[Bout]:
+    """Cut bouts down to their parts in `spans`, which are in order and apart."""
+    kept = spans.tolist()
+    return [
+        replace(bout, start=start, end=end)
+        for bout in bouts
+        for start, end in parts_within(bout.start, bout.end, kept)
+    ]
+
+
+def covers(spans: Spans, times: Any) -> NDArray[np.bool_]:
+    """Say which of `times` lie in `spans`, which are in order and apart."""
+    return np.searchsorted(spans.ravel(), times, "right") % 2 == 1
+
+
+def end_to_end(*sides: Sequence[Sequence[Bout]]) -> list[dict[Any, Spans]]:
+    """Lay recordings along one line of time, so that their bouts can be compared all at once.
+
+    Each side lists the same recordings' bouts. Returns, for each side, the spans of each label.
+    """
+    everything = [bout for side in sides for bouts in side for bout in bouts]
+    pitch = max((bout.end for bout in everything), default=0) + _GAP
+    return [
+        {
+            label: np.concatenate([spans_of(b, label) + i * pitch for i, b in enumerate(side)])
+            for label in sorted({bout.label for bout in everything})
+        }
+        for side in sides
+    ]
+
+
+def meetings(first: Spans, second: Spans) -> tuple[Indices, Indices, NDArray[np.float64]]:
     """List the pairs of spans that may meet, and the time each pair shares."""
     order = np.argsort(first[:, 0], kind="stable")
     low = np.searchsorted(np.maximum.accumulate(first[order, 1]), second[:, 0])
@@ -55,7 +94,7 @@ def _meetings(first: Spans, second: Spans) -> tuple[Indices, Indices, NDArray[np
 
 def shared_seconds(first: Spans, second: Spans) -> float:
     """The time that lies in both sets of spans."""
-    return float(_meetings(union(first), union(second))[2].sum())
+    return float(meetings(union(first), union(second))[2].sum())
 
 
 def match(found: Spans, truth: Spans, overlaps: Sequence[float]) -> NDArray[np.bool_]:
@@ -65,7 +104,7 @@ def match(found: Spans, truth: Spans, overlaps: Sequence[float]) -> NDArray[np.b
     greatest, if that is enough. A point counts as `POINT_SECONDS` wide.
     """
     found, truth = (widen(s, POINT_SECONDS * (lengths(s) == 0)) for s in (found, truth))
-    i, j, shared = _meetings(found, truth)
+    i, j, shared = meetings(found, truth)
     ratios = shared / (lengths(found)[i] + lengths(truth)[j] - shared)
     order = np.lexsort((-ratios, i))
     hits = np.zeros((len(overlaps), len(found)), bool)
@@ -93,22 +132,19 @@ def measure(
 
     `seconds` is their total length. A ratio with nothing to count is None.
     """
-    everything = [bout for bouts in (*found, *truth) for bout in bouts]
-    offsets = np.arange(len(truth)) * (max((bout.end for bout in everything), default=0) + GAP)
     n_hits = n_found = n_true = 0
-    shared = total = 0.0
+    shared = found_seconds = true_seconds = 0.0
     precisions = []
-    for label in sorted({bout.label for bout in everything}):
-        mine, true = (
-            np.concatenate([spans_of(b, label) + t for b, t in zip(side, offsets, strict=True)])
-            for side in (found, truth)
-        )
+    found_spans, true_spans = end_to_end(found, truth)
+    for label, true in true_spans.items():
+        mine = found_spans[label]
         scores = [bout.score or 0 for bouts in found for bout in bouts if bout.label == label]
         hits = match(mine[np.argsort(np.negative(scores), kind="stable")], true, OVERLAPS)
         n_hits += int(hits[OVERLAPS.index(OVERLAP)].sum())
         n_found, n_true = n_found + len(mine), n_true + len(true)
         shared += shared_seconds(mine, true)
-        total += lengths(union(mine)).sum() + lengths(union(true)).sum()
+        found_seconds += float(lengths(union(mine)).sum())
+        true_seconds += float(lengths(union(true)).sum())
         if len(true):
             precisions.append([average_precision(row, len(true)) for row in hits])
     return {
@@ -119,12 +155,20 @@ def measure(
             str(overlap): _ratio(sum(row[k] for row in precisions), len(precisions))
             for k, overlap in enumerate(OVERLAPS)
         },
-        "frame_f1": _ratio(2 * shared, total),
+        "frame_f1": _ratio(2 * shared, found_seconds + true_seconds),
         "false_alarms_per_hour": _ratio(3600 * (n_found - n_hits), seconds),
         "n_true": n_true,
         "n_found": n_found,
         "n_hits": n_hits,
+        "true_seconds": true_seconds,
+        "found_seconds": found_seconds,
+        "shared_seconds": shared,
     }
+
+
+def of_label(recordings: Iterable[Iterable[Bout]], label: Any) -> list[list[Bout]]:
+    """Keep each recording's bouts of one behaviour."""
+    return [[bout for bout in bouts if bout.label == label] for bouts in recordings]
 
 
 def _ratio(part: float, whole: float) -> float | None:

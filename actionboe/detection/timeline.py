@@ -23,8 +23,11 @@ def plot_timeline(detection: Any, truth: Any = None, ax: Any = None) -> Any:
     Parameters
     ----------
     detection : Detection
+        What was found. Any damaged stretch is hatched.
     truth : Recording or list of Bout, optional
+        Scored bouts to draw beside those found.
     ax : Axes, optional
+        Where to draw; by default in a new figure.
     """
     from matplotlib.patches import Patch
 
@@ -48,10 +51,13 @@ def plot_timeline(detection: Any, truth: Any = None, ax: Any = None) -> Any:
             peaks = np.maximum.reduceat(detection.scores[:, row], bins)
             times = detection.times[bins] / scale
             ax.fill_between(times, row, row - 0.42 * peaks, color=COLOURS[5], alpha=0.6, lw=0.4)
+    for start, end in detection.damaged:
+        ax.axvspan(start / scale, end / scale, facecolor="white", edgecolor="0.7", hatch="//", lw=0)
     ax.set_yticks(range(len(labels)), [plain(label, 30) for label in labels])
     right = max(detection.end, detection.start + 0.1, *(bout.end for bout in scored))
     ax.set(xlim=(detection.start / scale, right / scale), ylim=(len(labels) - 0.5, -0.5))
-    ax.set_title(plain(Path(detection.name).name, 80), fontsize="medium")
+    title = ", ".join(filter(None, [Path(detection.name).name, detection.region]))
+    ax.set_title(plain(title, 80), fontsize="medium")
     tidy_axes(ax, f"time ({unit})", "", grid="x")
     names = ["probability", "found", "scored"][: 2 if truth is None else 3]
     keys = [Patch(color=COLOURS[5], alpha=0.6), Patch(color=COLOURS[0]), Patch(color=_TRUTH_COLOUR)]

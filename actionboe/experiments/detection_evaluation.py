@@ -3,8 +3,9 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, Self
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -12,19 +13,22 @@ from sklearn.base import clone
 from actionboe.core.chains import take
 from actionboe.core.errors import InputError, check_number
 from actionboe.core.folds import Split, leave_out
-from actionboe.core.parallel import workers
-from actionboe.core.storage import StrPath, read_result, write_json
+from actionboe.core.outputs import StrPath
+from actionboe.core.parallel import distribute, workers
+from actionboe.core.storage import read_result, reporting_damage, restored, write_json
 from actionboe.core.summaries import counted, html_table
 from actionboe.data.recordings import Annotations, Bout
 from actionboe.detection.bout_detector import BoutDetector, as_annotations
 from actionboe.detection.footage import Stretch, open_recordings
-from actionboe.detection.scanning import name_of
-from actionboe.detection.scoring import OVERLAP, measure
-from actionboe.experiments.protocol import check_apart, choose_splits
+from actionboe.detection.results import name_of, region_of
+from actionboe.detection.scoring import OVERLAP, measure, of_label
+from actionboe.experiments.leaks import check_apart
+from actionboe.experiments.metrics import f1_interval
+from actionboe.experiments.protocol import choose_splits
 from actionboe.experiments.provenance import library_versions, plain_parameters
 from actionboe.video.reading import as_clip
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 N_FOLDS = 5
 _KIND = "detection evaluation"
 _COLUMNS = {
@@ -48,20 +52,37 @@ class DetectionEvaluation:
         Over all behaviours and folds. A hit overlaps a true bout of its behaviour by 0.5 or more
         (intersection over union), and each true bout can be hit once.
     n_true, n_found, n_hits : int
+        The bouts that were scored, reported, and both.
     average_precision : dict
         For each overlap, the mean over behaviours, from ranking the reported bouts by score.
     frame_f1 : float
         The F1 of the time that is given to each behaviour.
+    true_seconds, found_seconds, shared_seconds : float
+        The time that was scored as some behaviour, reported as some, and both as the same.
+    event_f1_interval, frame_f1_interval : (low, high)
+        95 % intervals from resampling the groups, or with only one group the stretches tested.
     false_alarms_per_hour : float
         Reported bouts that are not hits, for each hour tested.
     by_behaviour, by_group : dict
         The same figures for each.
     predictions : list of dict
-        For each reported bout: ``video``, ``start``, ``end``, ``label``, ``score`` and ``fold``.
+        For each reported bout: ``video``, ``start``, ``end``, ``label``, ``score`` and ``fold``,
+        and ``region`` if it has one.
+    tested : list of dict
+        For each stretch of a recording that was tested: ``video``, ``region``, ``start``, ``end``,
+        ``group``, ``fold``, and its counts and seconds as above.
     tuned : list of dict
         The ``window`` and ``settings`` that each fold's training part chose.
-    protocol, skipped, method, parameters, seed, versions, stage_times
-        As in `Evaluation`.
+    protocol : str
+        How the recordings were divided.
+    skipped : list of str
+        The recordings that could not be read.
+    method : str
+        The name of the method's class.
+    parameters, versions, stage_times : dict
+        The detector's parameters, the libraries' versions, and the seconds that each stage took.
+    seed : int or None
+        The method's ``random_state``.
     """
 
     event_f1: float | None
@@ -84,6 +105,12 @@ class DetectionEvaluation:
     tuned: list[dict[str, Any]]
     skipped: list[str]
     predictions: list[dict[str, Any]]
+    tested: list[dict[str, Any]] = field(default_factory=list)
+    true_seconds: float | None = None
+    found_seconds: float | None = None
+    shared_seconds: float | None = None
+    event_f1_interval: tuple[float, float] | None = None
+    frame_f1_interval: tuple[float, float] | None = None
 
     def to_frame(self) -> Any:
         """Return `predictions` as a DataFrame."""
@@ -91,14 +118,31 @@ class DetectionEvaluation:
 
         return pd.DataFrame(self.predictions)
 
-    def save(self, path: StrPath) -> None:
-        """Write the result as JSON."""
-        write_json(path, {"kind": _KIND, "format_version": FORMAT_VERSION, **asdict(self)})
+    def save(self, path: StrPath, *, overwrite: bool = False) -> None:
+        """Write the result as JSON.
+
+        Parameters
+        ----------
+        path : path-like
+            Where to write. An earlier result there is replaced.
+        overwrite : bool
+            Replace a file even if it is no result of ours, or was edited since.
+        """
+        content = {"kind": _KIND, "format_version": FORMAT_VERSION, **asdict(self)}
+        write_json(path, content, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        """Read what `save` wrote."""
-        return cls(**read_result(path, _KIND, FORMAT_VERSION))
+        """Read what `save` wrote.
+
+        Parameters
+        ----------
+        path : path-like
+            The JSON file.
+        """
+        content = read_result(path, _KIND, FORMAT_VERSION)
+        with reporting_damage(path, _KIND):
+            return restored(cls, content)
 
     def summary(self) -> str:
         """Give the main score and the protocol in one line."""
@@ -118,14 +162,19 @@ class DetectionEvaluation:
         values = (f"{_cell(value)} at {key}" for key, value in self.average_precision.items())
         return f"Average precision by overlap: {', '.join(values)}"
 
+    def _notes(self) -> list[str]:
+        intervals = {"event F1": self.event_f1_interval, "frame F1": self.frame_f1_interval}
+        known = [f"{name} {own[0]:.3f} to {own[1]:.3f}" for name, own in intervals.items() if own]
+        return [f"95 % intervals: {', '.join(known)}"] * bool(known) + [self._precisions()]
+
     def __repr__(self) -> str:
         table = self._table()
         width = max(len(row[0]) for row in table)
         lines = (f"  {row[0]:<{width}}" + "".join(f"{c:>11}" for c in row[1:]) for row in table)
-        return "\n".join([self.summary(), *lines, self._precisions()])
+        return "\n".join([self.summary(), *lines, *self._notes()])
 
     def _repr_html_(self) -> str:
-        return html_table(f"{self.summary()}. {self._precisions()}", self._table())
+        return html_table(". ".join([self.summary(), *self._notes()]), self._table())
 
 
 def _cell(value: float | None) -> str:
@@ -177,7 +226,11 @@ def evaluate_detection(
     Parameters
     ----------
     estimator : BoutDetector, Method or Pipeline
-    data, test : Annotations or path-like
+        What to train. Anything but a detector is given to one as its method.
+    data : Annotations or path-like
+        The scored recordings, or their table. Only scored time that can be read counts.
+    test : Annotations or path-like, optional
+        Recordings to test on, after training on all of `data`.
     n_folds : int, optional
         Use this many folds in place of the data's own.
     n_jobs : int, optional
@@ -186,6 +239,13 @@ def evaluate_detection(
     Returns
     -------
     DetectionEvaluation
+
+    Examples
+    --------
+    >>> scored = ab.Annotations([ab.demo_recording(seconds=40, actions=("jump", "wave"))])
+    >>> result = ab.evaluate_detection(ab.DenseFisher(height=60), scored, n_folds=2)
+    >>> result.protocol
+    '2 stretches of time from one recording'
     """
     detector = estimator if isinstance(estimator, BoutDetector) else BoutDetector(estimator)
     method = detector.make_method()
@@ -200,71 +260,119 @@ def evaluate_detection(
         workers(n_jobs or detector.n_jobs or method.n_jobs),
         open_recordings(recordings, extractor, method.skip_unreadable) as stretches,
     ):
-        times = {"features": time.perf_counter() - started, "training": 0.0, "detection": 0.0}
+        times = {"features": time.perf_counter() - started}
         readable = np.array([stretch.recording for stretch in stretches])
         if splits:
             splits = [(_among(readable, a), _among(readable, b)) for a, b in splits]
         else:
-            stretches = stretches[0].cut(n_folds or N_FOLDS)
-            splits = leave_out(np.arange(len(stretches)))
+            stretches, splits = _time_splits(stretches, n_folds or N_FOLDS)
             protocol = f"{counted(len(splits), 'stretch', 'stretches')} of time from one recording"
-        runs = [
-            _run_fold(detector, take(stretches, train), take(stretches, held_out), times)
-            for train, held_out in splits
-        ]
-    tested = [(fold, *pair) for fold, (_, pairs) in enumerate(runs) for pair in pairs]
-    if not (tested and any(tuned for tuned, _ in runs)):
+        folds = [(take(stretches, train), take(stretches, held_out)) for train, held_out in splits]
+        runs = list(distribute(partial(_run_fold, detector), folds, "folds", at_once=1))
+    tests = [
+        _Test(fold, recordings[s.recording].group or name_of(s.footage.clip), s, bouts)
+        for fold, ((_, held_out), run) in enumerate(zip(folds, runs, strict=True))
+        for s, bouts in zip(held_out, run.found, strict=True)
+    ]
+    if not (tests and any(run.tuned for run in runs)):
         raise InputError(f"{sets[0].name}: too little to both train and test on ({protocol})")
-    pairs = [(stretch, bouts) for _, stretch, bouts in tested]
-    labels = sorted({b.label for stretch, bouts in pairs for b in (*stretch.bouts, *bouts)})
-    groups = [recordings[s.recording].group or name_of(s.footage.clip) for s, _ in pairs]
+    labels = sorted({b.label for test in tests for b in (*test.stretch.bouts, *test.found)})
+    by_group = {
+        group: _measure([test for test in tests if test.group == group])
+        for group in sorted({test.group for test in tests})
+    }
+    tested = [test.row() for test in tests]
     return DetectionEvaluation(
-        **_measure(pairs),
+        **_measure(tests),
+        **_intervals(list(by_group.values()) if len(by_group) > 1 else tested),
         protocol=protocol,
         method=type(method).__name__,
         parameters=plain_parameters(detector),
         seed=method.random_state,
         versions=library_versions(),
-        stage_times=times,
-        by_behaviour={label: _measure(pairs, label) for label in labels},
-        by_group={
-            group: _measure([p for p, own in zip(pairs, groups, strict=True) if own == group])
-            for group in sorted(set(groups))
-        },
-        tuned=[tuned for tuned, _ in runs],
+        stage_times=times
+        | {name: sum(getattr(run, name) for run in runs) for name in ("training", "detection")},
+        by_behaviour={label: _measure(tests, label) for label in labels},
+        by_group=by_group,
+        tuned=[run.tuned for run in runs],
         skipped=[name_of(as_clip(r.clip)) for i, r in enumerate(recordings) if i not in readable],
-        predictions=[
-            {"video": name_of(stretch.footage.clip), **asdict(bout), "fold": fold}
-            for fold, stretch, bouts in tested
-            for bout in bouts
-        ],
+        predictions=[row for test in tests for row in test.predictions()],
+        tested=tested,
     )
 
 
-def _run_fold(
-    detector: BoutDetector, train: list[Stretch], test: list[Stretch], times: dict[str, float]
-) -> tuple[dict[str, Any], list[tuple[Stretch, list[Bout]]]]:
-    """Return what training chose, and the bouts found in each test stretch. Adds to `times`."""
+def _time_splits(stretches: list[Stretch], n_folds: int) -> tuple[list[Stretch], list[Split]]:
+    """Cut one recording's scored time into parts, and hold out a run of them at a time."""
+    parts = [part for s in stretches for part in s.cut(-(-n_folds // len(stretches)))]
+    return parts, leave_out(np.arange(len(parts)) * min(n_folds, len(parts)) // max(len(parts), 1))
+
+
+class _Run(NamedTuple):
+    """What a fold's training chose, the bouts found in each test stretch, and the seconds taken."""
+
+    tuned: dict[str, Any]
+    found: list[list[Bout]]
+    training: float = 0.0
+    detection: float = 0.0
+
+
+def _run_fold(detector: BoutDetector, fold: tuple[list[Stretch], list[Stretch]]) -> _Run:
+    train, test = fold
     seen = {bout.label for stretch in train for bout in stretch.bouts}
     if not (seen and test):
-        return {}, [(stretch, []) for stretch in test]
+        return _Run({}, [[] for _ in test])
     started, fitted = time.perf_counter(), clone(detector)
     for name, value in fitted.get_params(deep=False).items():
         if isinstance(value, dict):  # it may name a behaviour that this fold lacks
             setattr(fitted, name, {label: value[label] for label in seen & set(value)})
-    scanner = fitted.fit_stretches(train).scanner()
-    trained, found = time.perf_counter(), []
-    for stretch in test:
-        scored = list(scanner.scored(stretch.sections(scanner.grid)))
-        found.append((stretch, scanner.decode(None, stretch.start, stretch.end, scored).bouts))
-    times["training"] += trained - started
-    times["detection"] += time.perf_counter() - trained
-    return {"window": fitted.window_, "settings": fitted.settings_}, found
+    fitted._fit_stretches(train)
+    trained, scanner = time.perf_counter(), fitted.scanner()
+    found = [scanner.in_stretch(stretch) for stretch in test]
+    tuned = {"window": fitted.window_, "settings": fitted.settings_, "choices": fitted.choices_}
+    return _Run(tuned, found, trained - started, time.perf_counter() - trained)
 
 
-def _measure(pairs: list[tuple[Stretch, list[Bout]]], label: str | None = None) -> dict[str, Any]:
-    def own(bouts: list[Bout]) -> list[Bout]:
-        return [bout for bout in bouts if label in (None, bout.label)]
+class _Test(NamedTuple):
+    """One stretch that was held out, and the bouts found in it."""
 
-    seconds = sum(stretch.end - stretch.start for stretch, _ in pairs)
-    return measure([own(bouts) for _, bouts in pairs], [own(s.bouts) for s, _ in pairs], seconds)
+    fold: int
+    group: str
+    stretch: Stretch
+    found: list[Bout]
+
+    def row(self) -> dict[str, Any]:
+        clip, measured = self.stretch.footage.clip, _measure([self])
+        start, end = self.stretch.scored.ravel()[[0, -1]].round(3).tolist()
+        place = {"video": name_of(clip), "region": region_of(clip), "start": start, "end": end}
+        counts = {k: v for k, v in measured.items() if k.startswith("n_") or k.endswith("_seconds")}
+        return place | {"group": self.group, "fold": self.fold} | counts
+
+    def predictions(self) -> list[dict[str, Any]]:
+        clip = self.stretch.footage.clip
+        place = {"video": name_of(clip)} | ({"region": region_of(clip)} if region_of(clip) else {})
+        return [place | asdict(bout) | {"fold": self.fold} for bout in self.found]
+
+
+def _measure(tests: list[_Test], label: str | None = None) -> dict[str, Any]:
+    found, truth = [test.found for test in tests], [test.stretch.bouts for test in tests]
+    if label is not None:
+        found, truth = of_label(found, label), of_label(truth, label)
+    return measure(found, truth, sum(test.stretch.seconds for test in tests))
+
+
+def _intervals(units: list[dict[str, Any]]) -> dict[str, Any]:
+    """Resample the `units`, which are what `measure` gave for each group or stretch."""
+
+    def total(*names: str) -> Any:
+        return np.array([sum(unit[name] for name in names) for unit in units])
+
+    bouts, seconds = total("n_true", "n_found"), total("true_seconds", "found_seconds")
+    intervals = {}
+    if bouts.any():
+        intervals["event_f1_interval"] = f1_interval(2 * total("n_hits"), bouts)
+    if seconds.any():
+        shared = 2 * total("shared_seconds")
+        intervals["frame_f1_interval"] = f1_interval(
+            np.minimum(shared, seconds), seconds, bouts.sum() / 2
+        )
+    return intervals

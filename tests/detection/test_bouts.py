@@ -1,12 +1,15 @@
 """Windows, bout decoding and detection metrics, against slow and obvious twins."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from actionboe import Bout, Features, FisherVectors
-from actionboe.detection.bouts import Curve, find_spans, tune
 from actionboe.detection.footage import Stretch, inner_folds
-from actionboe.detection.scoring import match, measure, shared_seconds, union
+from actionboe.detection.held_out import best_threshold
+from actionboe.detection.lone_windows import LoneWindows
+from actionboe.detection.scoring import match, measure, shared_seconds, union, without
 from actionboe.detection.windows import Grid, sections
 
 
@@ -25,6 +28,7 @@ def test_matching_and_shared_time_agree_with_counting_seconds(seed):
     found, truth = random_spans(rng, 12), random_spans(rng, 12)
     assert seconds_in(union(found)) == seconds_in(found)
     assert shared_seconds(found, truth) == len(seconds_in(found) & seconds_in(truth))
+    assert seconds_in(without(found, truth)) == seconds_in(found) - seconds_in(truth)
     for overlap, hits in zip((0.1, 0.5), match(found, truth, (0.1, 0.5)), strict=True):
         free, expected = [seconds_in(span[None]) for span in truth], []
         for mine in (seconds_in(span[None]) for span in found):
@@ -51,26 +55,35 @@ def test_a_worked_example():
     assert measure([[]], [[]], 60)["event_f1"] is None
 
 
-def test_bouts_start_at_even_odds_and_count_by_their_peak():
-    values = np.array([0.9, 0.9, 0.1, 0, 0.6, 0, 0, 1, 1, 0, 0, 0.8])
-    curve = Curve(np.arange(12.0), values, 0, 11.5)
-    spans, peaks = find_spans(curve.smoothed(0), 0.7, 0, False)
-    np.testing.assert_allclose(spans, [(0, 1.5), (6.5, 8.5), (10.625, 11.5)])
-    np.testing.assert_allclose(peaks, [0.9, 1, 0.8])
-    assert len(find_spans(curve.smoothed(0), 0.5, 0, False)[0]) == 4
-    assert len(find_spans(curve.smoothed(0), 0.5, 1, False)[0]) == 2
-    np.testing.assert_allclose(find_spans(curve.smoothed(0), 0.95, 0, True)[0], [(7.5, 7.5)])
-    assert len(find_spans(curve.smoothed(1e4), 0.5, 0, False)[0]) == 0
+def cut_curve(values, size, end, **settings):
+    model = LoneWindows(Grid(2, 1, 1), None, np.eye(1, dtype=bool))
+    tables = np.split(np.array(values)[:, None], range(size, len(values), size))
+    found = model.find(tables, [{"threshold": 0.5, "smoothing": 0} | settings], lambda: end)
+    return np.reshape([bout[1:] for bout in found], (-1, 4))
 
 
-def test_tuning_lifts_the_threshold_over_false_alarms_and_keeps_what_is_fixed():
-    times = np.arange(0, 200, 0.25)
-    values = np.select([times % 10 < 2, (times - 5) % 10 < 2], [0.95, 0.65], 0.05)
-    curves, truths = [Curve(times, values, 0, 200)], [np.arange(0, 200, 10.0)[:, None] + (0, 2)]
-    settings, merit = tune(curves, truths, {})
-    assert 0.65 < settings["threshold"] < 0.95 and merit > 0.95
-    settings, merit = tune(curves, truths, {"threshold": 0.3, "shortest_bout": 0})
-    assert (settings["threshold"], settings["shortest_bout"]) == (0.3, 0) and merit < 0.75
+def test_a_lone_windows_bout_lasts_while_it_is_above_even_odds():
+    values = [0.9, 0.9, 0.1, 0, 0.4, 0, 0, 1, 1, 0, 0, 0.8]
+    expected = [(0, 1.5, 0.9, 1 / 3), (6.5, 8.5, 1, 7.5), (10.625, 11.5, 0.8, 11.25)]
+    np.testing.assert_allclose(cut_curve(values, 99, 11.5), expected)
+    assert len(cut_curve(values, 99, 11.5, threshold=0.3)) == 4
+    assert len(cut_curve(values, 99, 11.5, smoothing=1e4)) == 0
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_lone_windows_give_the_same_bouts_however_they_arrive(seed):
+    values = np.random.default_rng(seed).random(80)
+    whole, piecemeal = (
+        cut_curve(values, size, 79.5, smoothing=seed) for size in (80, 1 + seed % 3)
+    )
+    np.testing.assert_allclose(piecemeal, whole)
+
+
+def test_a_threshold_rises_over_many_false_alarms_but_not_over_one():
+    truth = [Bout(t, t + 2, "a", 0.85) for t in range(0, 200, 10)]
+    false = [Bout(t, t + 2, "a", 0.65) for t in range(5, 200, 10)]
+    assert 0.65 < best_threshold([truth + false], [truth], "a") <= 0.85
+    assert best_threshold([truth + false[:1]], [truth], "a") < 0.5
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -83,9 +96,9 @@ def test_windows_hold_their_own_frames_whatever_the_blocks(seed):
         whole.window(t, min(t + size, n_frames)).shifted(t, min(t + size, n_frames))
         for t in range(0, n_frames, size)
     ]
-    grid, first = Grid.of(rng.uniform(0.05, 4), 10), int(rng.integers(n_frames))
+    grid, first = Grid.of(rng.uniform(0.05, 4), 10, 4), int(rng.integers(n_frames))
     stop = int(rng.integers(first, n_frames + 9)) + 1
-    parts = list(sections(blocks, grid, first, stop))
+    parts = list(sections(blocks, grid, first, stop, is_live=seed % 2))
     centres = np.concatenate([part.centres for part in parts]) * 10
     np.testing.assert_allclose(np.diff(centres), grid.step)
     assert centres[0] < grid.step and centres[-1] + grid.step > min(stop, n_frames) - first
@@ -100,7 +113,8 @@ def test_windows_hold_their_own_frames_whatever_the_blocks(seed):
 
 
 def stretch(recording, group, *bouts):
-    return Stretch(None, recording, group, 0.0, 100.0, list(bouts))
+    footage = SimpleNamespace(clip=None, ends=[100], extractor=SimpleNamespace(fps=1))
+    return Stretch(footage, recording, group, 0.0, 100.0, np.array([[0.0, 100.0]]), list(bouts))
 
 
 def test_cuts_avoid_bouts_and_lose_none():
@@ -115,10 +129,13 @@ def test_cuts_avoid_bouts_and_lose_none():
 
 def test_inner_folds_keep_groups_whole_unless_one_has_every_bout():
     bouts = [Bout(t, t + 2, "a") for t in range(5, 95, 10)]
-    parts, _, folds = inner_folds([stretch(i, f"g{i // 2}", *bouts) for i in range(6)], 4, 0)
-    assert len(parts) == 6 and folds[::2] == folds[1::2] and len(set(folds)) == 3
-    parts, _, folds = inner_folds([stretch(0, "x", *bouts), stretch(1, "y")], 4, 0)
-    assert len({fold for part, fold in zip(parts, folds, strict=True) if part.bouts}) == 4
+    grid = Grid(2, 1, 1)
+    folds = inner_folds([stretch(i, f"g{i // 2}", *bouts) for i in range(6)], grid, 4, 0)
+    folds = [set(own) for own in folds]
+    assert folds[::2] == folds[1::2] and sorted(map(list, folds[::2])) == [[0], [1], [2]]
+    busy, empty = inner_folds([stretch(0, "x", *bouts), stretch(1, "y")], grid, 4, 0)
+    assert len({busy[bout.start] for bout in bouts}) == 4 and len(set(empty)) == 1
+    assert all(busy[bout.start] == busy[bout.end] for bout in bouts)
 
 
 def test_windows_that_share_their_encoding_equal_separate_clips():

@@ -12,9 +12,8 @@ import pytest
 import actionboe as ab
 from actionboe.cli.main import main
 from actionboe.data.tables import write_table
-from actionboe.detection import footage, window_training
+from actionboe.detection import footage
 from actionboe.detection.scoring import measure
-from actionboe.detection.windows import Grid
 
 ACTIONS = ("jump", "wave")
 SMALL = {"n_gaussians": 6, "n_components": 12, "height": 60, "n_jobs": 1}
@@ -37,7 +36,6 @@ def render(path=None, seed=0, seconds=24, actions=ACTIONS):
 
 
 def fit(*recordings, method=None, **parameters):
-    parameters.setdefault("window", 0.7)
     detector = ab.BoutDetector(method or ab.DenseFisher(**SMALL), **parameters)
     return detector.fit(ab.Annotations(recordings))
 
@@ -65,7 +63,7 @@ def recordings(folder):
 
 @pytest.fixture(scope="module")
 def detector(recordings, folder):
-    fitted = fit(recordings[0], window=None)
+    fitted = fit(recordings[0])
     fitted.save(folder / "model.npz")
     return fitted
 
@@ -94,20 +92,8 @@ def test_features_on_disk_train_the_same_model(cache, detector, recordings, tmp_
     monkeypatch.setattr(footage, "HELD_SECONDS", 0)
     monkeypatch.setattr(ab.DenseFeatures, "block_frames", 120)
     method = ab.DenseFisher(**SMALL, cache=cache and ab.FeatureCache(tmp_path, limit_gb=1e-3))
-    np.testing.assert_array_equal(
-        fit(recordings[0], method=method, window=None).sigmoids_, detector.sigmoids_
-    )
-
-
-def test_sampling_is_bounded_and_keeps_the_rare(recordings, monkeypatch):
-    rare = replace(recordings[0], bouts=[ab.Bout(3, 3.5, "rare"), ab.Bout(4, 24, "usual")])
-    with footage.open_recordings([rare], ab.DenseFeatures(height=60)) as stretches:
-        draw = window_training.sample_windows
-        full, few = (draw(stretches, ["rare", "usual"], Grid(8, 2, 12.5), n, 0) for n in (999, 20))
-        monkeypatch.setattr(window_training, "SAMPLE_BYTES", 10**6)
-        light = draw(stretches, ["rare", "usual"], Grid(8, 2, 12.5), 999, 0)
-    assert len(few.windows) == 20 and few.targets[:, 0].sum() == full.targets[:, 0].sum() > 0
-    assert 0 < sum(window.nbytes for window in light.windows) <= 10**6
+    again = fit(recordings[0], method=method)
+    np.testing.assert_array_equal(again.model_["coefficients"], detector.model_["coefficients"])
 
 
 def test_times_are_a_players_for_a_stretch_and_at_a_variable_rate(detector, found, tmp_path):
@@ -129,7 +115,7 @@ def test_behaviours_may_overlap():
     frames = np.concatenate([left.clip.frames, right.clip.frames], axis=2)
     both = ab.Recording(ab.Video(frames), 50, left.bouts + right.bouts)
     result = ab.evaluate(
-        ab.BoutDetector(ab.DenseFisher(**SMALL), window=0.7), ab.Annotations([both]), n_folds=2
+        ab.BoutDetector(ab.DenseFisher(**SMALL)), ab.Annotations([both]), n_folds=2
     )
     assert result.event_f1 > 0.85 and "stretches of time" in result.protocol
 
@@ -145,7 +131,7 @@ def test_motionless_behaviours_and_point_events():
         return ab.Recording(ab.Video(frames), 20 + rest, bouts)
 
     test = scene([3, 5, 16], rest=6)
-    bouts = fit(scene([2, 6, 9, 13, 17], rest=30), window=None).detect(test.clip).bouts
+    bouts = fit(scene([2, 6, 9, 13, 17], rest=30)).detect(test.clip).bouts
     assert f1(bouts, test.bouts) == 1
     assert all((b.start == b.end) == (b.label == "jump") for b in bouts)
 
@@ -203,13 +189,13 @@ def test_bad_training_data_is_refused(recordings):
 
 
 def test_no_test_footage_reaches_training(recordings, monkeypatch):
-    trained, original = [], ab.BoutDetector.fit_stretches
+    trained, original = [], ab.BoutDetector._fit_stretches
 
     def spy(self, stretches):
         trained.append([(stretch.start, stretch.end) for stretch in stretches])
         return original(self, stretches)
 
-    monkeypatch.setattr(ab.BoutDetector, "fit_stretches", spy)
+    monkeypatch.setattr(ab.BoutDetector, "_fit_stretches", spy)
     detector = ab.BoutDetector(ab.DenseFisher(**SMALL), window=1)
     result = ab.evaluate_detection(detector, ab.Annotations(recordings[:1]), n_folds=3)
     assert len(trained) == 3 and result.n_found > 0
@@ -225,6 +211,7 @@ def test_the_commands_from_table_to_every_output(recordings, folder, tmp_path, c
     assert (
         main(["train", *task, *SETTINGS, "--set=window=1", "--set=threshold=0.6", "-o", model]) == 0
     )
+    assert "'jump': event F1 " in capsys.readouterr().err
     trained = ab.load_model(model)
     assert (trained.window_, trained.method.n_gaussians) == (0.96, 6)
     assert trained.settings_["jump"]["threshold"] == 0.6
@@ -247,7 +234,7 @@ def test_the_commands_from_table_to_every_output(recordings, folder, tmp_path, c
         total = sum(float(b["end"]) - float(b["start"]) for b in own)
         assert float(row["total_seconds"]) == pytest.approx(total)
     scores = table((tmp_path / "scores").read_text())
-    assert list(scores[0]) == ["video", "start", "end", *ACTIONS] and len(scores) == 101
+    assert list(scores[0]) == ["video", "start", "end", *ACTIONS] and len(scores) == 51
     assert (tmp_path / "timeline" / "1.png").read_bytes().startswith(b"\x89PNG")
     copy, source = (ab.read_video(p).frames for p in (tmp_path / "overlay/1.labelled.mp4", video))
     drawn = np.abs(copy[:, :12, :20] - source[:, :12, :20].astype(int)).mean(axis=(1, 2)) > 10
@@ -289,7 +276,7 @@ def test_an_interrupt_keeps_what_was_found(found, folder, tmp_path, capsys, monk
     stream = ab.DenseFeatures.stream
 
     def interrupted(self, clip, watch):
-        yield from stream(self, replace(clip, end=20))
+        yield from stream(self, replace(clip, end=23), watch=watch)
         raise KeyboardInterrupt
 
     monkeypatch.setattr(ab.DenseFeatures, "stream", interrupted)

@@ -1,0 +1,192 @@
+"""One short vector for each step of time: what moves, how much, where, and in what picture."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.ndimage import gaussian_filter
+from sklearn.base import clone
+
+from actionboe.core.arrays import Floats, Indices, unit_rows
+from actionboe.core.chains import Chain, fit_transformers
+from actionboe.core.errors import InputError
+from actionboe.core.parallel import map_threads
+from actionboe.detection.footage import Stretch
+from actionboe.detection.windows import Grid, Section
+from actionboe.encoding.pca import principal_axes
+from actionboe.features.features import Features
+
+SAMPLE_WINDOWS = 768
+ACTIVITY = 0
+"""The column that runs from 0, where nothing moves, to 1."""
+NEEDS_FIXED_CAMERA = ("place", "picture")
+_LENGTHS = {"direction": 32, "place": 24, "picture": 32, "scene": 48}
+_MAIN_LENGTH = 96
+_PLACES = (6, 8)
+
+
+@dataclass(frozen=True)
+class StepEncoder:
+    """A method's stages up to its classifier, and the principal axes of each part of their vector.
+
+    Attributes
+    ----------
+    stages : list
+        Fitted, from `Features` to a vector.
+    lengths : dict
+        The names and lengths of the parts of a step's vector. Beside the method's own, there are
+        the "amount" of features, their "place" in the picture, and either a backbone's "scene" or
+        the "picture" while it is still.
+    axes : dict
+        For each part that is in use, its projection and offset. The other parts are zero.
+    full : float
+        The number of features in a busy window.
+    aspect : float
+        The training picture's width over its height.
+    """
+
+    stages: list[Any]
+    lengths: dict[str, int]
+    axes: dict[str, tuple[Floats, Floats]]
+    full: float
+    aspect: float
+
+    @classmethod
+    def fit(
+        cls, chain: Chain, windows: list[Features], states: Indices, sight: str | None, seed: Any
+    ) -> Self:
+        """Learn from a sample of windows. `sight` is "scene", "picture" or None."""
+        moving = [i for i, window in enumerate(windows) if len(window)]
+        # A dictionary for each class would show the ridge regression its own labels.
+        chain = [
+            (name, clone(s).set_params(class_specific=False) if hasattr(s, "class_specific") else s)
+            for name, s in chain[:-1]
+        ]
+        clips = [replace(windows[i], scene=None) for i in moving]
+        stages, encoded = fit_transformers(chain, clips, states[moving], None)
+        parts = _method_parts(encoded)
+        parts["place"] = np.vstack([_places(clip, [(0, clip.shape[0])]) for clip in clips])
+        if sight:
+            parts[sight] = np.vstack([_sights(each, [(0, each.shape[0])]) for each in windows])
+        n_main = len(parts.keys() - _LENGTHS.keys())
+
+        def learn(job: Any) -> tuple[Floats, Floats]:
+            name, rng = job
+            count = min(_LENGTHS.get(name, _MAIN_LENGTH // n_main), max(len(parts[name]) // 2, 1))
+            mean, projection = principal_axes(parts[name], count, 0.5, rng)
+            spread = np.sqrt((parts[name] @ projection).var(axis=0).sum())
+            projection = projection / spread if spread > 1e-6 else 0 * projection
+            return projection, mean @ projection
+
+        jobs = list(zip(parts, np.random.default_rng(seed).spawn(len(parts)), strict=True))
+        axes = dict(zip(parts, map_threads(learn, jobs), strict=True))
+        lengths = {"amount": 2} | {name: len(offset) for name, (_, offset) in axes.items()}
+        full = float(np.percentile([len(clip) for clip in clips], 90))
+        return cls(list(stages.values()), lengths, axes, full, _aspect(windows[0]))
+
+    def keeping(self, parts: Collection[str]) -> Self:
+        """Drop the work and the room that the other parts take."""
+        return replace(self, axes={name: own for name, own in self.axes.items() if name in parts})
+
+    def encode(self, section: Section) -> Floats:
+        """Give a row for each window. The parts that describe motion are zero in a still one."""
+        features, spans, counts = section.features, section.spans, section.counts()
+        edges = pairwise(np.cumsum([0, *self.lengths.values()]))
+        columns = {name: slice(*own) for name, own in zip(self.lengths, edges, strict=True)}
+        vectors = np.zeros((len(spans), sum(self.lengths.values())), np.float32)
+        activity = np.minimum(counts / self.full, 1)
+        vectors[:, :2] = np.column_stack([activity, np.log1p(counts) / np.log1p(self.full)])
+        # A picture of another shape is surely from another camera.
+        is_same_view = abs(np.log(_aspect(features) / self.aspect)) < 0.1
+
+        def add(name: str, rows: Any, values: Floats) -> None:
+            if name in self.axes and (is_same_view or name not in NEEDS_FIXED_CAMERA):
+                projection, offset = self.axes[name]
+                vectors[rows, columns[name]] = values @ projection - offset
+
+        if (moving := counts > 0).any():
+            encoded = section._replace(features=replace(features, scene=None)).encode(self.stages)
+            for name, values in _method_parts(encoded).items():
+                add(name, moving, values)
+            if "place" in self.axes:
+                add("place", moving, _places(features, spans[moving]))
+        for name in self.axes.keys() & {"scene", "picture"}:
+            add(name, slice(None), _sights(features, spans))
+        if "picture" in columns:
+            vectors[:, columns["picture"]] *= 1 - activity[:, None]
+        return vectors
+
+
+def _aspect(features: Features) -> float:
+    _, height, width = features.in_view().shape
+    return width / height
+
+
+def _method_parts(encoded: Any) -> dict[str, Floats]:
+    """Name the columns of what a method gives its classifier. Several rows to a clip are pooled."""
+    parts = getattr(encoded, "parts", {})
+    if sparse.issparse(encoded):
+        encoded = encoded.toarray()
+    elif isinstance(encoded, list):
+        encoded = [
+            np.atleast_2d(each.load() if hasattr(each, "load") else each) for each in encoded
+        ]
+        encoded = [rows.mean(axis=0) for rows in encoded]
+    values = np.asarray(encoded, np.float32)
+    parts = parts if sum(parts.values()) == values.shape[1] else {"motion": values.shape[1]}
+    edges = pairwise(np.cumsum([0, *parts.values()]))
+    return {name: values[:, start:stop] for name, (start, stop) in zip(parts, edges, strict=True)}
+
+
+def _places(features: Features, spans: Any) -> Floats:
+    """For each span of frames, the root of the share of its features near each point of a grid."""
+    fine = 2 * np.array(_PLACES)
+    y, x = (features.relative_positions()[:, 1:] * fine).astype(int).clip(0, fine - 1).T
+    cells, times = y * fine[1] + x, features.positions[:, 0]
+    counts = [
+        np.bincount(cells[(times >= a) & (times < b)], minlength=fine.prod()) for a, b in spans
+    ]
+    maps = gaussian_filter(np.reshape(counts, (-1, *fine)).astype(np.float32), 1, axes=(1, 2))
+    maps = maps[:, 1::2, 1::2].reshape(len(spans), -1)
+    return np.sqrt(maps / (maps.sum(axis=1, keepdims=True) + 2))
+
+
+def _sights(features: Features, spans: Any) -> Floats:
+    """For each span of frames, the descriptor of the whole picture that is nearest in time."""
+    if features.scene is None or not len(features.scene):
+        raise InputError("this detector also looks at the picture; give it video, not Features")
+    distances = np.abs(np.mean(spans, axis=1)[:, None] - features.scene.positions[:, 0])
+    return unit_rows(features.scene.descriptors[distances.argmin(axis=1)].astype(np.float32))
+
+
+def sample_windows(
+    stretches: Sequence[Stretch],
+    paths: Sequence[Indices],
+    weights: Sequence[Floats],
+    grid: Grid,
+    seed: int | None,
+) -> tuple[list[Features], Indices]:
+    """Draw scored windows by weight, a quarter as many still as moving, with their states."""
+    moving = np.concatenate([stretch.counts(grid) > 0 for stretch in stretches])
+    weight = np.concatenate(weights)
+    order = np.argsort(-weight / np.random.default_rng(seed).exponential(size=len(weight)))
+    order, chosen = order[weight[order] > 0], np.zeros(len(weight), bool)
+    chosen[order[moving[order]][:SAMPLE_WINDOWS]] = True
+    if not chosen.any():
+        raise InputError("nothing moves in the training recordings")
+    chosen[order[~moving[order]][: SAMPLE_WINDOWS // 4]] = True
+
+    def cut_out(job: tuple[Stretch, Any]) -> list[Features]:
+        stretch, wanted = job
+        windows: list[Features] = []
+        for section in stretch.sections(grid) if wanted.any() else ():
+            own, wanted = np.split(wanted, [len(section.spans)])
+            windows += (section.features.window(*span) for span in section.spans[own].tolist())
+        return windows
+
+    masks = np.split(chosen, np.cumsum([len(path) for path in paths[:-1]], dtype=int))
+    found = map_threads(cut_out, list(zip(stretches, masks, strict=True)))
+    return [window for each in found for window in each], np.concatenate(paths)[chosen]
