@@ -48,6 +48,8 @@ class Features:
         The top, left, height and width of the part of `shape` that was worked on, if not all.
     footage : ndarray, optional
         Sums over the frames in which something moves, which say what kind of footage this is.
+    channel_names : tuple of str, optional
+        What each of the `channels` measures.
     """
 
     positions: Floats
@@ -61,6 +63,7 @@ class Features:
     motion: Floats | None = None
     view: tuple[int, ...] | None = None
     footage: NDArray[np.float64] | None = None
+    channel_names: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         self.positions = np.asarray(self.positions, np.float32)
@@ -84,6 +87,8 @@ class Features:
             self.channels = tuple(map(int, self.channels))
             if sum(self.channels) != size or min(self.channels) < 1:
                 raise InputError(f"channels {self.channels} do not add up to the length {size}")
+        if self.channel_names is not None:
+            self.channel_names = tuple(self.channel_names)
         for name, width in _EXTRA_COLUMNS.items():
             if (values := getattr(self, name)) is not None and np.shape(values) != (count, width):
                 raise InputError(f"{name} must have shape {count, width}; got {np.shape(values)}")
