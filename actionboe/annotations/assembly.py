@@ -18,11 +18,8 @@ from actionboe.video.reading import probe_video
 def check_labels(intervals: list[Interval]) -> None:
     """Refuse Wave beside wave, unless one BORIS observation has both, from its ethogram."""
     spellings = defaultdict(set)
-    for interval in intervals:
-        if interval.label and (
-            interval.row.table.has("status") or interval.row.table.sheet.part != "sheet"
-        ):
-            spellings[interval.scoring, interval.label.casefold()].add(interval.label)
+    for interval in (interval for interval in intervals if interval.has_ethogram):
+        spellings[interval.scoring, interval.label.casefold()].add(interval.label)
     meant = {folded for (_, folded), labels in spellings.items() if len(labels) > 1}
     check_spelling(
         "label", ((i.row, i.label) for i in intervals if i.label.casefold() not in meant)

@@ -21,7 +21,7 @@ def is_bento(sheet: Sheet) -> bool:
 
 def read_bento(sheet: Sheet, library: Library) -> Iterator[Interval]:
     """Read bouts in seconds or, if no number has decimals, in frames from 1, the last included."""
-    text = str(sheet.content)
+    text = "\n".join(str(sheet.content).splitlines())
     table = Table(Sheet(sheet.path, [(0, [*_COLUMNS, *_FIELDS])]))
     stated = (re.search(rf"(?mi)^Annotation {name}:[ \t]*(\S*)", text) for name in _FIELDS)
     top = Row(table, 0, ["", "", "", *(match[1] if match else "" for match in stated)])

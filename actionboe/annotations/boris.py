@@ -118,7 +118,7 @@ def on_each_file(
                 yield Interval(
                     row, file, label, round(first - origin, 6), round(last - origin, 6),
                     region=subject if regions else "", subject=subject, rater=rater,
-                    session=session, length=length,
+                    has_ethogram=True, session=session, length=length,
                 )  # fmt: skip
 
     watched = {region: _with_subject(about, region) for region in regions}
@@ -189,8 +189,13 @@ def _lengths(row: Row, files: list[str], library: Library) -> Sequence[float | N
     """Give each file's length on BORIS's clock. That of a single file need not be known."""
     stated = (row["media duration s"] or row["total length"]).partition("|")[0].split(";")
     if len(stated) == len(files) and all(text not in _NO_MEDIA for text in stated):
-        return [row.seconds_in("media duration", text.strip()) for text in stated]
+        return [_number(row, "media duration", text) for text in stated]
     return measured_lengths(row, files, library)
+
+
+def _number(row: Row, name: str, text: str) -> float:
+    """Read one of a list. A spreadsheet leaves a list's decimal points as BORIS wrote them."""
+    return float(text) if re.fullmatch(r"\d+\.\d+", text) else row.seconds_in(name, text.strip())
 
 
 def measured_lengths(row: Row, files: list[str], library: Library) -> list[float | None]:
@@ -211,7 +216,7 @@ def _offset(events: list[Event], titles: dict[str, list[str]], starts: dict[str,
     for row, start, _ in events:
         file = row["media"] if len(starts) > 1 else next(iter(starts))
         is_indexed = row.given("frame") and rates.get(file, "") not in _NO_MEDIA
-        if is_indexed and (fps := row.seconds_in("FPS", rates[file].strip())):
+        if is_indexed and (fps := _number(row, "FPS", rates[file])):
             times[row.number("frame") / fps + starts[file]] = start
             slack = max(slack, _INDEX_SLACK + 1 / fps)
     shifts = [time - shown for shown, time in times.items()]

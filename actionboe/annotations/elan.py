@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import PureWindowsPath
 from urllib.parse import unquote
 
-from actionboe.annotations.intervals import Interval
+from actionboe.annotations.intervals import REMARKS, Interval
 from actionboe.annotations.library import Library
 from actionboe.data.file_search import has_suffix
 from actionboe.data.sheets import Record, Sheet
@@ -29,7 +29,7 @@ def with_headings(sheet: Sheet) -> Table | None:
     """Head ELAN's usual export, if this is one: tier, participant, times, annotation, file."""
     for separator in sheet.separators:
         top = islice(sheet.records(separator), MAX_TITLE_ROWS)
-        first = next((cells for _, cells in top if not cells[0].startswith("#")), [""])
+        line, first = next((r for r in top if r[1][2:] and r[1][0][:1] != "#"), (0, [""]))
         for pattern in _TIMES:
             times = [i for i, cell in enumerate(first) if pattern.fullmatch(cell)][:3]
             if len(times) > 1 and times[0] in (1, 2) and not has_suffix(first[0], VIDEO_SUFFIXES):
@@ -38,8 +38,10 @@ def with_headings(sheet: Sheet) -> Table | None:
                 header = ["Tier", "Participant"][: times[0]] + [""] * (annotation - times[0])
                 header[times[0]], header[times[1]] = "Begin Time - ss.msec", "End Time - ss.msec"
                 rows: list[Record] = [(0, [*header, "Annotation", "File"])]
-                rows += sheet.records(separator, strict=True)
-                return Table(Sheet(sheet.path, rows, sheet.name), ELAN_HEADERS[0])
+                records = sheet.records(separator, strict=True)
+                rows += (r for r in records if r[0] >= line or r[1][0].startswith("#"))
+                headed = Sheet(sheet.path, rows, sheet.name)
+                return Table(headed, ELAN_HEADERS[0], aliases={"path": ("file",)})
     return None
 
 
@@ -49,6 +51,9 @@ def read_elan(table: Table, library: Library) -> Iterator[Interval]:
     times = [f"begin time {unit}", f"end time {unit}"]
     table.require(*times)
     table.columns["start"], table.columns["end"] = (table.columns[name] for name in times)
+    for name in {"group", "fold", "split", "fps"} - table.named.keys():
+        table.columns.pop(name, None)  # a tier may have any name
+    tiers = _tier_columns(table)
     video, follows_media = library.namesake(table.sheet), False
     for row in [*(Row(table, 0, cells) for cells in table.titles), *table]:
         if row.cells[0].startswith("#") and not any(row.cells[1:]):
@@ -57,8 +62,9 @@ def read_elan(table: Table, library: Library) -> Iterator[Interval]:
             follows_media |= bool(named and _MEDIA.fullmatch(row.cells[0]))
         elif row.line:
             follows_media = False
-            named = PureWindowsPath(row["file"]).stem if row["file"].endswith(".eaf") else video
-            for tier, label in _annotations(row):
+            named = row["path"] or video
+            named = PureWindowsPath(named).stem if named.endswith(".eaf") else named
+            for tier, label in _annotations(row, tiers):
                 start, end = row.span("start", "end")
                 yield Interval(row, named, label, start, end, subject=row["participant"], tier=tier)
 
@@ -78,17 +84,22 @@ def _video(row: Row, library: Library) -> str | None:
     return library.first_found(row.table.sheet, [media[1], unquote(media[1])]) or media[1]
 
 
-def _annotations(row: Row) -> list[tuple[str, str]]:
+def _tier_columns(table: Table) -> list[int]:
+    if "label" in table.named:
+        return [table.columns["label"]]
+    others = [table.columns.get(name) for name in ("path", "group", "fold", "split")]
+    return [
+        i
+        for i, name in enumerate(table.names)
+        if i not in others and name not in (*REMARKS, "file", "file path", "")
+        if not name.startswith(("begin time ", "end time ", "duration "))
+    ]
+
+
+def _annotations(row: Row, tiers: list[int]) -> list[tuple[str, str]]:
     table = row.table
     if table.has("tier", "annotation"):
         return [(row["tier"], _ID.sub("", f" {row['annotation']}").strip() or row["tier"])]
-    tiers = [
-        i
-        for i, name in enumerate(table.names)
-        if not re.match(r"(begin time|end time|duration) |file( path)?$|$", name)
-        if name == table.named.get("label", name)
-        if i not in map(table.columns.get, ("group", "fold", "split"))
-    ]
     found = [(table.header[i], _ID.sub("", row.cells[i])) for i in tiers if row.cells[i]]
     if not found and "label" not in table.named:
         raise row.error("has times but no annotation in any tier")

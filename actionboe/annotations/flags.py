@@ -8,7 +8,6 @@ from actionboe.annotations.intervals import Interval
 from actionboe.annotations.library import Library
 from actionboe.annotations.steps import (
     ABOUT_THE_VIDEO,
-    FRAME_NAMES,
     State,
     clock_columns,
     read_steps,
@@ -85,14 +84,15 @@ def _behaviour_columns(table: Table) -> list[int]:
     # Among SimBA's hundreds of features, each behaviour has a probability beside it.
     if simba := [i for i, name in enumerate(table.names) if f"probability {name}" in table.names]:
         return simba
-    clocks = clock_columns(table).values()
-    indices = [i for i, name in enumerate(table.names) if name in FRAME_NAMES[-2:]]  # from pandas
+    clocks, others = clock_columns(table).values(), ("background", "unnamed 0", "")
+    columns = [i for i, name in enumerate(table.names) if i not in clocks and name not in others]
+    without = columns
+    for row in table:
+        if not (without := [i for i in without if not _is_flag(row.cells[i])]):
+            break
+    special = [table.columns.get(name) for name in ABOUT_THE_VIDEO]
     return [
-        i
-        for i, name in enumerate(table.names)
-        if i not in clocks and i not in indices and name != "background"
-        if any(_is_flag(row.cells[i]) for row in table)
-        if i not in map(table.columns.get, ABOUT_THE_VIDEO) or _is_behaviour(table, i)
+        i for i in columns if i not in without and (i not in special or _is_behaviour(table, i))
     ]
 
 

@@ -57,6 +57,8 @@ def _table(sheet: Sheet, named: Mapping[str, str]) -> Table:
 
 def _read_table(table: Table, library: Library, first_frame: int) -> Iterable[Interval]:
     table.require()
+    if table.has("name", "x", "y", "width", "height") and not table.has("label"):
+        raise table.error("lists regions, not bouts; give it with --regions")
     if not {"start", "start frame"} & table.named.keys():
         if is_boris(table):
             return read_boris(table, library)

@@ -7,6 +7,8 @@ from unicodedata import normalize
 
 from actionboe.data.tables import Row
 
+REMARKS = ("comment", "comments", "note", "notes", "remark", "remarks")
+
 
 class Interval(NamedTuple):
     """What a row says about a video: a bout or, without a label, that the video was scored."""
@@ -25,6 +27,7 @@ class Interval(NamedTuple):
     subject: str = ""  # names a region, if the video has any
     rater: tuple[str, ...] = ()  # the names of the observation, or of whoever made it
     tier: str = ""  # a column or channel, which may be a subject's or a rater's
+    has_ethogram: bool = False  # the label was chosen from a list, not typed
     session: str | None = None  # shared by files that continue one another
     length: float | None = None  # that of the video, if the table says
     score: float | None = None

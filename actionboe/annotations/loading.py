@@ -1,6 +1,7 @@
 """Loading scored bouts: finding their tables and videos, and checking one by the other."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -130,4 +131,9 @@ def _tables_at(source: Path, regions: Regions) -> list[Path]:
         [file for file in files if file.name.lower().endswith("_labels.csv")],
         *([file for file in direct if file.name.lower().endswith(kind)] for kind in _KINDS),
     ]
-    return sorted(next(filter(None, choices), []), key=natural_key)
+    tables = sorted(next(filter(None, choices), []), key=natural_key)
+    stems = {table.stem for table in tables}
+    if others := [file.name for own in choices[2:-1] for file in own if file.stem not in stems]:
+        read = f"{name_some(table.name for table in tables)} but not {name_some(others)}"
+        warnings.warn(f"{source}: reading {read}; name a file to read it", stacklevel=3)
+    return tables

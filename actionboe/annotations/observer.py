@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from actionboe.annotations.intervals import Interval, Mark, paired, rater_of
 from actionboe.annotations.library import Library
-from actionboe.data.tables import Row, Table
+from actionboe.data.tables import Row, Table, column_name
 
 OBSERVER_HEADER = ("label", "event type")
 _TIMES = ("time relative sf", "time relative hmsf")
@@ -25,7 +25,7 @@ def read_observer(table: Table, library: Library) -> Iterator[Interval]:
     table.require(time)
     logs = defaultdict(list)
     for row in (row for row in table if row["label"]):  # the others are comments
-        if (status := _STATUSES.get(row["event type"].lower())) is None:
+        if (status := _STATUSES.get(column_name(row["event type"]))) is None:
             raise row.error(f"the event type {row['event type']!r} is no start, stop or point")
         logs[row["observation"], row["event log"]].append(Mark(row.seconds(time), status, row))
     is_alone = len({observation for observation, _ in logs}) == 1

@@ -18,7 +18,11 @@ def read_plain(table: Table, video: str, first_frame: int) -> Iterator[Interval]
     for row in table:
         named, scored = _video_and_range(row, video)
         about = Interval(
-            row, named, region=row["region"], subject=row["subject"], rater=rater_of(row)
+            row,
+            named,
+            region=row["region"],
+            subject=row["subject"],
+            rater=rater_of(row, "observation id"),
         )
         if scored:
             yield about._replace(start=scored[0], end=scored[1], is_range=True)

@@ -51,6 +51,8 @@ def refuse_doubles(
     for bout in bouts:
         by_label[bout.label][bout.scoring, bout.tier, bout.subject].append(bout)
     for label, scorings in by_label.items():
+        if len({(own[0].scoring, own[0].tier) for own in scorings.values()}) == 1:
+            continue
         covers = [(own, _cover(own, ranges[own[0].scoring])) for own in scorings.values()]
         for (one, first), (other, second) in combinations(covers, 2):
             a, b = one[0], other[0]

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from unicodedata import normalize
 
-from actionboe.annotations.intervals import Interval
+from actionboe.annotations.intervals import REMARKS, Interval
 from actionboe.annotations.steps import (
     ABOUT_THE_VIDEO,
     FRAME_NAMES,
@@ -30,7 +31,7 @@ def read_solomon(table: Table, video: str) -> Iterator[Interval]:
     """Turn each run of one name in a column into a bout."""
     clocks = clock_columns(table)
     others = {*clocks.values(), *map(table.columns.get, ABOUT_THE_VIDEO)}
-    remarks = (*FRAME_NAMES, "comment", "comments", "note", "notes")
+    remarks = (*FRAME_NAMES, *REMARKS)
     columns = [i for i, name in enumerate(table.names) if i not in others and name not in remarks]
     if "label" in table.named or clocks.get("time") != 0:
         columns = [table.columns["label"]]
@@ -39,7 +40,8 @@ def read_solomon(table: Table, video: str) -> Iterator[Interval]:
         _check_even(table)
 
     def states(row: Row) -> list[State]:
-        return [(table.header[i], row.cells[i]) for i in columns if row.cells[i] not in ("", "NA")]
+        names = ((table.header[i], normalize("NFC", row.cells[i])) for i in columns)
+        return [(category, name) for category, name in names if name not in ("", "NA")]
 
     return read_steps(table, video, states)
 

@@ -17,7 +17,8 @@ FRAME_SLACK = 2  # decoders disagree by a frame or two on a video's length
 _SAME_RATE = 0.005  # a table's 30 is a video's 29.97
 _ROUNDING = 0.001  # seconds
 _DAY, _HOUR = 86_400, 3600
-_WITHOUT_HOURS = re.compile(r"[0-5]\d:[0-5]\d([.,]\d+)?")
+_WITHOUT_HOURS = re.compile(r"[0-5]?\d:[0-5]\d([.,]\d+)?")
+_EXCELS_OWN = re.compile(r"\d\d:\d\d[.,]\d")  # mm:ss.0, which it chooses for a time with decimals
 
 
 class Timeline:
@@ -43,7 +44,7 @@ class Timeline:
         """Put an interval on the video's clock, and refuse one that does not fit."""
         row, start, end = interval.row, interval.start, interval.end
         if start < 0:
-            raise row.error(f"starts before the beginning of {self.clip}")
+            raise row.error(f"starts before the beginning of {self.clip}{_offset_advice(interval)}")
         slack = END_SLACK + interval.slack
         if interval.in_frames:
             rate = self._rate(interval)
@@ -62,7 +63,7 @@ class Timeline:
             start, end = (round(i / rate if rate else self._edges[i], 9) for i in frames)
         elif self.duration + slack < end < inf:
             late = f"ends at {end:g} s, past the end of {self.clip} ({self.duration:g} s)"
-            raise row.error(late + self._minutes_as_hours(interval))
+            raise row.error(late + (self._minutes_as_hours(interval) or _offset_advice(interval)))
         if interval.is_range and end >= self.duration - _ROUNDING:
             end = self.duration
         start, end = min(start, self.duration), min(end, self.duration)
@@ -77,7 +78,9 @@ class Timeline:
             raise last.row.day_fractions(f"{last.end:.9f}".rstrip("0"))
         if self.duration > _HOUR and all(_WITHOUT_HOURS.fullmatch(_cell(b)) for b in bouts):
             for before, bout in pairwise(bouts):
-                if bout.start < before.start:
+                # Otherwise, the table may be in order of behaviour.
+                is_telling = bout.label == before.label or _EXCELS_OWN.fullmatch(_cell(bout))
+                if bout.start < before.start and is_telling:
                     raise bout.row.error(
                         f"the times run backwards, from {_cell(before)} to {_cell(bout)}, in a "
                         "video of over an hour, so a spreadsheet may have dropped the hours; "
@@ -114,6 +117,13 @@ class Timeline:
             f"; a spreadsheet may have taken minutes and seconds (m:ss) for hours and minutes "
             f"(h:mm) in {cell!r}. Write the times in seconds"
         )
+
+
+def _offset_advice(interval: Interval) -> str:
+    table = interval.row.table
+    if not table.has("observation id") or table.has("time offset s"):
+        return ""
+    return "; if the observation has a time offset, which this export lacks, give the project file"
 
 
 def _cell(bout: Interval) -> str:

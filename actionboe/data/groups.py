@@ -22,14 +22,19 @@ SIDES = {
 
 def check_spelling(name: str, cells: Iterable[tuple[Row, str]]) -> None:
     """Refuse texts among which Walk and walk both occur, as they may or may not be the same."""
-    first: dict[str, tuple[Row, str]] = {}
+    spellings: dict[str, Row] = {}
     for row, text in cells:
-        other, spelling = first.setdefault(text.casefold(), (row, text))
-        if spelling != text:
-            table = "" if other.table is row.table else f" of {other.table.path}"
+        spellings.setdefault(unicodedata.normalize("NFC", text), row)
+    first: dict[str, str] = {}
+    for text, row in spellings.items():
+        bare = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
+        if (spelling := first.setdefault(bare, text)) != text:
+            other, is_case = spellings[spelling], spelling.casefold() == text.casefold()
+            table = "" if other.table is row.table else f" of {other.table.sheet}"
             raise row.error(
-                f"the {name} {text!r} differs from {spelling!r} in row {other.line}{table} only "
-                "by letter case; spell them alike, or further apart"
+                f"the {name} {text!r} differs from {spelling!r} in row {other.line}{table} only by "
+                f"{'letter case' if is_case else 'spacing or a full stop'}; "
+                "spell them alike, or further apart"
             )
 
 
@@ -41,6 +46,7 @@ def read_division(rows: Sequence[Row]) -> list[list[str | None]]:
         filled = {row.table for row in rows if row.given(name)}
         # Beside other groups, NA may be someone's initials.
         cells = [row[name] if name == "group" else row.given(name) for row in rows]
+        cells = [unicodedata.normalize("NFC", cell) for cell in cells]
         for row, cell in zip(rows, cells, strict=True):
             if row.table in filled and not cell:
                 raise row.error(f"has no {name}, though other rows do")

@@ -141,7 +141,7 @@ def named_region(regions: Sequence[Region], name: str) -> Region | None:
 
 
 def _key(name: str) -> str:
-    return unicodedata.normalize("NFC", str(name)).casefold()
+    return unicodedata.normalize("NFKC", str(name)).casefold()
 
 
 def _sides(row: Row) -> list[Any]:

@@ -29,6 +29,7 @@ CLOCK = re.compile(r"(?:(\d{1,9}):(?=[0-5]?\d:))?(\d{1,9}):([0-5]?\d(?:[.,]\d+)?
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,'’\s])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 _DECIMAL_OR_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _DECIMAL = re.compile(r"[+-]?[\d:]*([.,])\d+")
+_TIME_OF_DAY = re.compile(r"[\d:., ]+[AP]M|\d+[-/.]\d+[-/.]\d+[ T]\d+:.*", re.IGNORECASE)
 _UNITS = {
     **dict.fromkeys(("ms", "msec", "milliseconds"), 0.001),
     **dict.fromkeys(("min", "minutes"), 60.0),
@@ -65,8 +66,8 @@ class Table:
     source : path-like or Sheet
         Of a workbook, the one sheet that has one of `headers` is read.
     *headers : collections of column names
-        The header is a row that has all the names of one of them, the earlier the better.
-        Failing that, it is the first row that is as wide as most.
+        The header is the first row that has all the names of one of them; of rows that have only
+        a single name, the widest. Failing that, it is the first row that is as wide as most.
     aliases : mapping, optional
         For a column name, the other names that it may go by, best first.
     named : mapping, optional
@@ -174,8 +175,12 @@ class Table:
         for separator, top in tops.items():
             for line, cells in top:
                 names = self._locate(cells).keys()
-                ranks = [i for i, header in enumerate(self._headers) if names >= set(header)]
-                found += [((rank, -len(cells)), (separator, line, cells)) for rank in ranks[:1]]
+                sizes = [len(header) for header in self._headers if names >= set(header)]
+                # A title may well have one of the names, and any later row two.
+                rank = (
+                    (0, line, -len(cells)) if max(sizes, default=0) > 1 else (1, -len(cells), line)
+                )
+                found += [(rank, (separator, line, cells))] if sizes else []
         return min(found, key=lambda each: each[0])[1] if found else None
 
     def _usual_header(self, tops: dict[str, list[Record]]) -> tuple[str, int, list[str]]:
@@ -245,6 +250,11 @@ class Row:
         if clock := CLOCK.fullmatch(text):
             hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups("0"))
             return round(3600 * hours + 60 * minutes + seconds, 9)
+        if _TIME_OF_DAY.fullmatch(text):
+            raise self.error(
+                f"{name} {text[:50]!r} is a date or a time of day, as a spreadsheet makes of m:ss; "
+                "give seconds from the start of the video"
+            )
         return self._parse(name, text.removesuffix("s").rstrip(), "seconds or h:mm:ss")
 
     def span(self, start: str, end: str) -> tuple[float, float]:

@@ -145,6 +145,10 @@ def test_missing_values_as_r_writes_them(folder):
     ("lines", "message"),
     [
         ([PLAIN, "a.mkv,0,1,"], "row 2: has times but no label"),
+        ([PLAIN, "a.mkv,12:00:01 AM,12:00:02 AM,x"], "row 2: .*time of day, as a spreadsheet"),
+        ([f"{PLAIN},status", "a,0,1,x,ok", "a,1,2,X,ok"], "row 3: .*letter case"),
+        ([PLAIN, "a,0,1,arm wave", "a,1,2,arm\xa0wave."], "row 3: .*spacing or a full stop"),
+        (["name,x,y,width,height", "left,0,0,8,8"], "lists regions"),
         ([PLAIN, "a.mkv,NA,NA,x"], "row 2: x has no start"),
         ([PLAIN, "a.mkv,NA,1,x"], "row 2: start must be seconds"),
         (["video,start,finish,label", "a,0,1,x"], "no column named end.*--columns"),

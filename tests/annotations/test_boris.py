@@ -179,3 +179,8 @@ def test_a_damaged_project(folder, text):
     for name in ("p.boris", "p.boris.gz"):
         with pytest.raises(InputError, match="damaged, or not a BORIS project"):
             load_annotations(write_lines(folder / name, text))
+
+
+def test_an_event_that_reads_like_a_header(folder):
+    lines = "Time,Media file path,Behavior,Status", "0,a.mkv,event,START", "1,a.mkv,event,STOP"
+    assert bouts(load(folder, "Time,noon", *lines)) == {"a": [(0, 1, "event")]}
