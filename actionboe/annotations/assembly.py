@@ -11,7 +11,7 @@ from actionboe.annotations.timing import Timeline
 from actionboe.core.summaries import counted
 from actionboe.data.groups import check_spelling, read_division
 from actionboe.data.recordings import Bout, Recording, bouts_within, complete_division
-from actionboe.data.spans import join_spans, parts_within
+from actionboe.data.spans import Span, join_spans, parts_within
 from actionboe.video.reading import probe_video
 
 
@@ -34,7 +34,9 @@ def recording_of(place: Place, intervals: list[Interval], timeline: Timeline) ->
     scorings = defaultdict(list)
     for interval in sorted(intervals, key=lambda interval: not interval.is_whole):
         scorings[interval.scoring].append(timeline.in_seconds(interval))
-    bouts, ranges, is_whole = {}, {}, False
+    bouts: dict[tuple[float, float, str], Bout] = {}
+    ranges: dict[tuple[object, ...], list[Span]] = {}
+    is_whole = False
     for scoring, own in scorings.items():
         stated = join_spans((i.start, i.end) for i in own if i.is_range)
         ranges[scoring] = [s for s in stated if s[0] < s[1]] if stated else [(0, timeline.duration)]
@@ -52,7 +54,7 @@ def recording_of(place: Place, intervals: list[Interval], timeline: Timeline) ->
     return Recording(clip, timeline.duration, in_order, scored=scored, region=region)
 
 
-def _check_outside(bouts: list[Interval], scored: list[tuple[float, float]]) -> None:
+def _check_outside(bouts: list[Interval], scored: list[Span]) -> None:
     outside = [bout for bout in bouts if not parts_within(bout.start, bout.end, scored)]
     for row in (bout.row for bout in outside):
         is_ranged = row.table.has("scored start") or row.table.has("scored end")

@@ -27,7 +27,8 @@ def read_project(
     path: Path, library: Library, aliases: Aliases, named: Mapping[str, str]
 ) -> tuple[list[Interval], list[str]]:
     """Read each observation of a video that someone has scored, and the ethogram's behaviours."""
-    intervals, left_out = [], {}
+    intervals: list[Interval] = []
+    left_out = {}
     try:
         project = json.loads(_text(path))
         is_state = {

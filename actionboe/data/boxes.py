@@ -21,6 +21,7 @@ def read_boxes(path: StrPath, picture: tuple[float, float] | None = None) -> dic
     Parameters
     ----------
     path : path-like
+        The table or the folder.
     picture : (height, width), optional
         The size of the video as displayed. A box that lies wholly outside it is refused.
 

@@ -52,7 +52,8 @@ def find_clips(root: Path, *, strict: bool = True) -> list[Path]:
     A frame folder holds two or more pictures, and no other clip at any depth. Unless `strict`,
     a folder that cannot be listed is passed over. Our own overlays and figures never count.
     """
-    videos, picture_folders = [], []
+    videos: list[Path] = []
+    picture_folders = []
     for folder, files in walk(root, strict=strict):
         videos += _footage(folder, files, VIDEO_SUFFIXES)
         if folder != root and len(list(islice(_footage(folder, files, IMAGE_SUFFIXES), 2))) == 2:

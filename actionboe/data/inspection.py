@@ -170,7 +170,7 @@ def _regions_of(clips: list[Any], layout: Layout) -> tuple[dict[Clip, list[Regio
         if video not in found:
             found[video] = dict.fromkeys(layout.of(video))
         found[video] |= dict.fromkeys(filter(None, [clip.region]))
-    drawn, outside = {}, []
+    drawn, outside = {}, list[str]()
     for video, regions in found.items():
         if regions and not _fault(video):
             drawn[video] = list(regions)
