@@ -3,6 +3,7 @@
 import base64
 import html
 import io
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ WIDTHS = {"column": 3.4, "page": 6.3}
 
 _NARROW = 5  # inches, below which a legend has no room beside the axes
 _LEAST_TEXT_SCALE = 0.8  # which keeps labels at 8 points
-_TRUE_TYPE = {"pdf.fonttype": 42, "ps.fonttype": 42}  # publishers refuse the default, Type 3
+_TRUE_TYPE: Any = {"pdf.fonttype": 42, "ps.fonttype": 42}  # publishers refuse Type 3
 
 
 def plain(text: Any, longest: int = 10_000) -> str:
@@ -73,12 +74,18 @@ def resize_figure(figure: Any, width: str | float) -> None:
     width = inches(width)
     shrink = width / figure.get_figwidth()
     lettering = min(max(shrink, _LEAST_TEXT_SCALE), 1)
-    height = figure.get_figheight() * (shrink * max(shrink, lettering)) ** 0.5
-    figure.set_size_inches(width, height)
-    for ax in figure.axes:
-        if (old := ax.get_legend()) and old.get_gid() == "beside" and width < _NARROW:
+    figure.set_size_inches(width, figure.get_figheight() * (shrink * max(shrink, lettering)) ** 0.5)
+    for ax in figure.axes if width < _NARROW else ():
+        place = ax.get_subplotspec()
+        letters = max(int(13 * width) // (place.get_gridspec().ncols if place else 1), 14)
+        for text in (ax.title, ax.xaxis.label):
+            lines = text.get_text().split("\n")
+            wrapped = (textwrap.fill(line, letters, break_long_words=False) for line in lines)
+            text.set_text("\n".join(wrapped))
+        if (old := ax.get_legend()) and old.get_gid() == "beside":
             labels = [text.get_text() for text in old.get_texts()]
             _legend(ax, old.legend_handles, labels, old.get_title().get_text())
+            figure.set_figheight(figure.get_figheight() + 0.4)
     for text in set(figure.findobj(Text)):
         text.set_fontsize(lettering * text.get_fontsize())
 
@@ -143,6 +150,15 @@ def tidy_axes(ax: Any, x: str, y: str, grid: str = "y") -> None:
 def add_legend(ax: Any, handles: Sequence[Any], labels: Sequence[Any], title: str = "") -> None:
     """Put a legend where it covers nothing: beside the axes, or above them in a narrow figure."""
     _legend(ax, handles, [plain(label, LONGEST_LABEL) for label in labels], plain(title))
+
+
+def legend_within(ax: Any, legend: Any, title: str, labels: Sequence[Any]) -> None:
+    """Show a legend in the lower left of one panel, where the caller has left room for it."""
+    ax.legend(
+        legend.legend_handles, map(plain, labels), title=title, loc="lower left", frameon=False,
+        fontsize="x-small", title_fontsize="x-small", alignment="left",
+    ).set_in_layout(False)  # fmt: skip
+    ax.set_zorder(1)  # a long label may run on over the next panel
 
 
 def _legend(ax: Any, handles: Sequence[Any], labels: Sequence[str], title: str) -> None:

@@ -26,7 +26,7 @@ def _fonts_for(characters: frozenset[str]) -> list[tuple[str, str]]:
             font = FT2Font(file)
             if has := {c for c in characters if font.get_char_index(ord(c))}:
                 entry = font_manager.ttfFontProperty(font)
-                oddness = entry.style != "normal", abs(entry.weight - 400), "Serif" in entry.name
+                oddness = entry.style != "normal", entry.weight != 400, "Serif" in entry.name
                 # Apple's LastResort answers every character with a box.
                 if "lastresort" not in entry.name.lower().replace(" ", ""):
                     offers.append((has, oddness, entry))

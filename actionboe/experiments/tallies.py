@@ -25,8 +25,8 @@ class Tally:
     """
 
     measure: str
-    gained: NDArray[np.float64]
-    possible: NDArray[np.float64]
+    gained: NDArray[Any]
+    possible: NDArray[Any]
     step: float
     unit: str
     interval: tuple[float, float] = (0, 1)

@@ -82,7 +82,7 @@ def plot_points_3d(features: Any, ax: Any = None) -> Any:
     ax.scatter(x, t / features.fps, y, c=t, s=9, depthshade=False)
     _, height, width = features.shape
     ax.set(xlim=(0, width), ylim=(0, features.duration), zlim=(height, 0))
-    ax.set_box_aspect(None, zoom=0.85)
+    ax.set_box_aspect(None, zoom=0.8)
     label_3d(ax, "x (pixels)", "time (s)", "y (pixels)")
     return ax
 
@@ -94,6 +94,7 @@ def label_3d(ax: Any, *labels: str) -> None:
         axis.labelpad = -5
     ax.tick_params(labelsize="x-small", pad=-2)
     ax.locator_params(nbins=3)
+    ax.locator_params("y", prune="lower")  # it would touch the last label of x
     ax.patch.set_visible(False)
 
 

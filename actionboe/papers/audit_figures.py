@@ -1,5 +1,6 @@
 """Figures that put scores in context: errors, published results, leaks and training size."""
 
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -80,7 +81,7 @@ def draw_published(table: pd.DataFrame, ax: Any = None) -> Any:
             place, colour = y + 0.2 * (i - 2 if np.isnan(row.low) else i - 1), COLOURS[i]
             ax.plot([100 * row.low, 100 * row.high], [place, place], color=colour, lw=1)
             (handles[row.method],) = ax.plot(x, place, "osD"[i], color=colour, zorder=3)
-    names = [f"{plain(data, 30)}\n{plain(source)}" for (data, source), _ in rows]
+    names = [f"{plain(data, 30)}\n{plain(fill(source, 22))}" for (data, source), _ in rows]
     ax.set_yticks(range(len(rows)), names, size="small")
     ax.set_ylim(len(rows) - 0.5, -0.6)
     ax.axhline(len(rows) - 1.5, color="0.3", lw=0.8, ls=":")

@@ -168,7 +168,7 @@ FIGURES = {
         "One class's cubes and their densities (after D-STBoE Fig. 5)",
         cubes.cubes,
         cubes.draw_cubes,
-        (7, 3.8),
+        (6.3, 3.6),
     ),
     "cube_size": Figure(
         "Dictionary size and cube size (after D-STBoE Fig. 9)",
@@ -220,7 +220,7 @@ FIGURES = {
         "Ours beside the published figures (D-STBoE Tables 3 to 6)",
         audit.published,
         audit.draw_published,
-        (7.8, 4),
+        (6.3, 4),
     ),
     "confusion_dstboe": Figure(
         "Confusion matrix of D-STBoE",
@@ -263,7 +263,7 @@ FIGURES = {
         audit.confusion_size,
     ),
     "leak_audit": Figure(
-        "What leaks add to the score", audit.leak_audit, audit.draw_leak_audit, (7, 3.8)
+        "What leaks add to the score", audit.leak_audit, audit.draw_leak_audit, (6.3, 3.6)
     ),
     "clips_per_class": Figure(
         "How many clips are needed",

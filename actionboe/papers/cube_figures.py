@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from actionboe.core.arrays import Floats, Indices
-from actionboe.core.drawing import COLOURS, axes_or_new, panels, tidy_axes
+from actionboe.core.drawing import COLOURS, axes_or_new, legend_within, panels, tidy_axes
 from actionboe.core.errors import InputError
 from actionboe.core.summaries import counted
 from actionboe.encoding.codebook import Dictionary
@@ -184,7 +184,7 @@ def draw_cube_size(table: pd.DataFrame, ax: Any = None) -> Any:
         top.set_xticks(
             range(len(densities)), [f"{d:.1f}" if d < 10 else f"{d:.0f}" for d in densities]
         )
-        top.set_xlabel("mean points in a cube")
+        top.set_xlabel("mean density")
     names = _named_dictionaries(table)["n_words"].unique()
     for row, room in zip(axes, (0.15 + 0.12 * len(names), 0), strict=True):  # for the legend
         limits = np.array([each.get_ylim() for each in row])
@@ -193,10 +193,7 @@ def draw_cube_size(table: pd.DataFrame, ax: Any = None) -> Any:
         for each in row[1:]:
             each.set_ylabel("")
             each.tick_params(labelleft=False)
-    axes[0, 0].legend(
-        legend.legend_handles, names, title="words for each class", loc="lower left",
-        frameon=False, fontsize="x-small", title_fontsize="x-small", alignment="left",
-    )  # fmt: skip
+    legend_within(axes[0, 0], legend, "words for each class", names)
     return axes.ravel().tolist()
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from actionboe.classifiers.ecoc import CODINGS, KERNELS, MAX_COMPLETE_CLASSES
 from actionboe.core.chains import take
-from actionboe.core.drawing import COLOURS, axes_or_new, panels, plain, tidy_axes
+from actionboe.core.drawing import COLOURS, axes_or_new, legend_within, panels, plain, tidy_axes
 from actionboe.core.errors import InputError
 from actionboe.core.folds import Split
 from actionboe.core.parallel import stream_threads, workers
@@ -178,8 +178,10 @@ def draw_robustness(table: pd.DataFrame, ax: Any = None) -> Any:
     units = {"occlusion": "motion hidden (%)", "view": "view turned (degrees)"}
     for ax, (change, unit) in zip(axes, units.items(), strict=True):
         plot_lines(table[table["change"] == change], "amount", ["encoding"], ax)
-        ax.set(xlabel=unit, ylim=(max(100 * table["low"].min() - 2, 0), 101))
-    axes[0].get_legend().remove()
+        ax.set(xlabel=unit, ylim=(max(100 * table["low"].min() - 8, 0), 101))
+        legend = ax.get_legend()
+        legend.remove()
+    legend_within(axes[0], legend, "", table["encoding"].unique())
     axes[1].set_ylabel("")
     return axes
 

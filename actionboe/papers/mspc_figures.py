@@ -30,12 +30,15 @@ def _body_axes(axes: list[Any]) -> list[Any]:
     rows, columns = _EDGES
     for ax in axes:
         ax.set(xlim=columns[[0, -1]], ylim=rows[[-1, 0]], aspect=1)
-        ax.set(xticks=[-0.5, 0, 0.5], yticks=[0, 0.5, 1])
+        ax.set(xticks=[0, 0.5], xticklabels=["0", "0.5"], yticks=[0, 0.5, 1])
         ax.tick_params(labelsize="small")
         place = ax.get_subplotspec()
+        is_middle = (
+            place.is_last_row() and place.colspan[0] == axes[-1].get_subplotspec().colspan[0] // 2
+        )
         ax.tick_params(labelleft=place.is_first_col())
         ax.set_ylabel("down (body heights)" if place.is_first_col() else "", size="small")
-        ax.set_xlabel("across (body heights)" if place.is_last_row() else "", size="small")
+        ax.set_xlabel("across (body heights)" if is_middle else "", size="small")
     return axes
 
 

@@ -212,8 +212,8 @@ def _working_frames(clip: Any, features: Features, first: int, stop: int) -> Any
     fps, stop = features.fps, min(stop, features.shape[0])
     if isinstance(clip, Clip):
         start = clip.start or 0
-        times = {"start": start + first / fps, "end": start + stop / fps}
-        clip, first, stop = replace(clip, fps=clip.fps or DEFAULT_FPS, **times), 0, stop - first
+        clip = replace(clip, start=start + first / fps, end=start + stop / fps)
+        clip, first, stop = replace(clip, fps=clip.fps or DEFAULT_FPS), 0, stop - first
     elif not isinstance(clip, Video):
         clip = Video(clip)
     return read_video(clip, height=features.shape[1], fps=fps).frames[first:stop]
