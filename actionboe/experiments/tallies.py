@@ -56,7 +56,7 @@ def tally(result: Any) -> Tally:
 def _of_clips(repeats: Sequence[Evaluation]) -> Tally:
     """Average evaluations that differ only in their seed."""
     first = repeats[0]
-    names = [os.path.abspath(row["path"]) for row in first.predictions]  # noqa: PTH100
+    names = [_absolute(row["path"]) for row in first.predictions]
     order = np.argsort(names, kind="stable")
     clips = pd.DataFrame(first.predictions).assign(path=names).iloc[order]
     right = [[row["label"] == row["predicted"] for row in each.predictions] for each in repeats]
@@ -87,14 +87,14 @@ def clip_tally(right: NDArray[Any], labels: Any, groups: Any) -> Tally:
 
 def _of_bouts(result: DetectionEvaluation) -> Tally:
     """Event F1 is twice the hits over the true and the found bouts together."""
-    parts = pd.DataFrame(
-        getattr(result, "tested", None)
-        or [  # format 1 kept only each group's counts
-            {"video": group, "start": 0, "end": 0, "group": group, "fold": result.protocol} | counts
-            for group, counts in result.by_group.items()
-        ]
-    )
-    parts = parts.sort_values([name for name in ("video", "region", "start") if name in parts])
+    of_groups = [  # all that format 1 kept
+        {"video": group, "region": None, "group": group, "fold": result.protocol} | counts
+        for group, counts in result.by_group.items()
+    ]
+    parts = pd.DataFrame(result.tested or of_groups)
+    # Times are left out of the names, since each method rounds them to its own rate.
+    names = [(_absolute(v), str(r)) for v, r in parts[["video", "region"]].to_numpy()]
+    parts = parts.assign(name=names).sort_values("name", kind="stable")
     groups = _numbered(parts["group"])
     units = groups if groups.any() else np.arange(len(parts))
     gained = np.bincount(units, 2 * parts["n_hits"])
@@ -107,15 +107,20 @@ def _of_bouts(result: DetectionEvaluation) -> Tally:
         possible,
         2 / possible.sum(),
         "groups" if groups.any() else "stretches",
-        f1_interval(gained, possible),
+        result.event_f1_interval or f1_interval(gained, possible),
         result.protocol,
         {
-            "recordings": parts[["video", "start", "end"]].round(2).to_numpy().tolist(),
+            "recordings": parts["name"].tolist(),
             "true bouts": parts["n_true"].tolist(),
             "folds": _numbered(parts["fold"]).tolist(),
             "groups": groups.tolist(),
         },
     )
+
+
+def _absolute(name: Any) -> str:
+    """Spell a path out, without any "..", whether or not the file is still there."""
+    return os.path.abspath(str(name))  # noqa: PTH100
 
 
 def _numbered(values: Any) -> NDArray[np.int64]:

@@ -110,6 +110,22 @@ def test_detection_is_compared_by_event_f1():
     assert f"{100 * a.event_f1:.1f} (" in ab.results_table({"a": a}).to_markdown()
 
 
+def test_stretches_stand_in_for_the_groups_of_one_recording_and_folds_must_agree():
+    def result(hits, folds=range(4)):
+        same = {"video": "a.mp4", "region": None, "group": "a", "n_true": 5, "n_found": 5}
+        tested = [same | {"n_hits": n, "fold": fold} for n, fold in zip(hits, folds, strict=True)]
+        old = ab.DetectionEvaluation.load(FORMAT_1 / "detection_evaluation.json")
+        return replace(old, tested=tested)
+
+    first, second = [5, 4, 5, 3], [1, 3, 2, 3]
+    test = ab.compare(result(first), result(second))
+    assert (test.n_units, test.unit) == (4, "stretches")
+    assert test.difference == pytest.approx(0.4)
+    assert test.p_value == pytest.approx(stats.ttest_rel(first, second).pvalue)
+    with pytest.raises(ab.InputError, match="their folds"):
+        ab.compare(result(first), result(second, [0, 0, 1, 1]))
+
+
 def test_a_row_of_a_sweep_compares_as_its_evaluation_however_it_is_selected(swept, tmp_path):
     one, eight = (ab.evaluate(ab.DSTBoE(n_words=k, n_components=None), DATA) for k in (1, 8))
     expected = ab.compare(eight, one)
