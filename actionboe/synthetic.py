@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError, check_choice, check_number
 from actionboe.core.outputs import check_output, output_path
 from actionboe.core.storage import StrPath
@@ -121,10 +122,30 @@ class _Person:
 def demo_clip(
     action: str = "wave", *, person: int = 0, take: int = 0, seconds: float = 1.6, seed: int = 0
 ) -> Video:
-    """Render one of `ACTIONS` at 160x120 and 25 frames a second.
+    """Render a figure doing one action, at 160x120 and 25 frames a second.
 
-    `person` chooses the figure's size, pace and shade, and the backdrop. Another `take` changes
-    the timing, vigour and place a little. A walker who leaves the picture comes in again.
+    Parameters
+    ----------
+    action : str, default="wave"
+        One of "bend", "jump", "punch", "walk left", "walk right", "wave". A walker who leaves the
+        picture comes in again.
+    person : int, default=0
+        Chooses the figure's size, pace and shade, and the backdrop.
+    take : int, default=0
+        Another take changes the timing, vigour and place a little.
+    seconds : float, default=1.6
+        The length of a clip.
+    seed : int, default=0
+        Another seed gives other people and backdrops.
+
+    Returns
+    -------
+    Video
+
+    Examples
+    --------
+    >>> ab.demo_clip("jump", person=2)
+    Video(40 frames of 160x120 at 25 fps)
     """
     check_choice("action", action, ACTIONS)
     check_number("seconds", seconds, 1 / FPS, 600)
@@ -141,6 +162,7 @@ def demo_clip(
     return Video(np.stack(list(map(figure.picture, poses, places))), FPS)
 
 
+@borrows(demo_clip)
 def demo_dataset(
     folder: StrPath | None = None,
     *,
@@ -156,15 +178,25 @@ def demo_dataset(
     Parameters
     ----------
     folder : path-like, optional
-        Write the clips there, as ``LABEL/personN_TAKE.mp4`` with a ``manifest.csv``. Files from
-        anywhere else are never replaced. By default the clips are `Video` objects in memory.
-    n_people, takes : int
-        Each person does each action `takes` times.
+        Write the clips there, as ``LABEL/personN_TAKE.mp4`` with a ``manifest.csv``. By default
+        the clips are `Video` objects in memory.
+    n_people : int
+        How many people there are.
+    takes : int
+        How often each person does each action.
     actions : sequence of str
-        Some of `ACTIONS`.
-    seconds : float, default=1.6
-        The length of a clip.
-    seed : int, default=0
+        Some of the actions of `demo_clip`.
+    overwrite : bool
+        Replace even files that actionboe did not write, or that were edited since.
+
+    Returns
+    -------
+    Dataset
+
+    Examples
+    --------
+    >>> len(ab.demo_dataset(n_people=2, actions=["wave", "jump"]))
+    4
     """
     check_number("n_people", n_people, 1, 1000, whole=True)
     check_number("takes", takes, 1, 100, whole=True)
@@ -186,6 +218,7 @@ def demo_dataset(
     return Dataset([root / name for name in names], labels, groups, name="demo")
 
 
+@borrows(demo_dataset, demo_clip)
 def demo_recording(
     path: StrPath | None = None,
     *,
@@ -201,16 +234,21 @@ def demo_recording(
     ----------
     path : path-like, optional
         Write the video there. By default it is a `Video` in memory.
-    seconds : float, default=30
+    seconds : float
+        The length of the recording.
     actions : sequence of str
-        Some of `ACTIONS`; each comes once, in random order, before any comes again.
-    person, seed : int
-        As in `demo_clip`.
+        Some of the actions of `demo_clip`. Each comes once, in random order, before any comes
+        again.
 
     Returns
     -------
     Recording
         With the true bouts, and the person as its group.
+
+    Examples
+    --------
+    >>> [bout.label for bout in ab.demo_recording(seconds=12, actions=["wave"]).bouts]
+    ['wave', 'wave']
     """
     check_number("seconds", seconds, 1, 3600 if path is None else 24 * 3600)
     check_number("person", person, 0, 10**6, whole=True)

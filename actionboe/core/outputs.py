@@ -52,14 +52,14 @@ def check_output(
     target = Path(path)
     if target.is_dir():
         raise InputError(f"{path}: is a folder; give a file's name")
-    if _is_stream(target):
+    if is_stream(target):
         return
     folder = next(parent for parent in _real(target).parents if parent.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise OSError(errno.EACCES, f"cannot write in {folder}", str(path))
     if target.exists() and not overwrite and (reason := _reason_to_keep(target, kind, source)):
         raise InputError(
-            f"{path}: {reason}, so it is not overwritten. "
+            f"{path}: {reason}, and would be overwritten. "
             "Choose another name, or give --overwrite (overwrite=True in Python)"
         )
 
@@ -80,7 +80,7 @@ def output_path(
     with atomic_path(path) as partial:
         yield partial
         check_output(path, overwrite=overwrite, kind=kind, source=source)  # it may have taken hours
-        if not _is_stream(target):
+        if not is_stream(target):
             leave_mark(partial, kind, _names_of(source, target))
 
 
@@ -92,14 +92,14 @@ def atomic_path(path: StrPath, *, durable: bool = True) -> Iterator[Path]:
     folders are made. `durable` also waits for the disk, so that a power cut cannot leave an empty
     file in place of the earlier one. A pipe or a device, such as /dev/stdout, is written to.
     """
-    is_stream, target = _is_stream(Path(path)), _real(Path(path))
-    folder = Path(tempfile.gettempdir()) if is_stream else target.parent
+    to_stream, target = is_stream(Path(path)), _real(Path(path))
+    folder = Path(tempfile.gettempdir()) if to_stream else target.parent
     partial = folder / f"{PARTIAL_PREFIX}{uuid.uuid4().hex}{Path(path).suffix}"
     try:
         _unfinished.add(partial)
         folder.mkdir(parents=True, exist_ok=True)
         yield partial
-        if is_stream:
+        if to_stream:
             with partial.open("rb") as written, Path(path).open("ab") as stream:
                 shutil.copyfileobj(written, stream)
             return
@@ -137,7 +137,8 @@ def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
+    """Say whether a path is a pipe or a device, which is written to and never replaced."""
     is_device = path.exists() and not (path.is_file() or path.is_dir())
     return is_device or path.as_posix().startswith(_STREAMS)
 
