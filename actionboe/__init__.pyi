@@ -88,6 +88,13 @@ from .numerics.kmeans import k_means as k_means
 from .papers.catalogue import FIGURES as FIGURES
 from .papers.figures import write_figures as write_figures
 from .papers.study import Study as Study
+from .reports.agreement import Agreement as Agreement
+from .reports.agreement import score as score
+from .reports.batch_results import Batch as Batch
+from .reports.batches import detect_batch as detect_batch
+from .reports.scorings import as_annotations as as_annotations
+from .reports.summary import Summary as Summary
+from .reports.summary import summarise as summarise
 from .synthetic import demo_clip as demo_clip
 from .synthetic import demo_dataset as demo_dataset
 from .synthetic import demo_recording as demo_recording

@@ -14,7 +14,7 @@ LAYERS = [
     "data", "annotations", "synthetic", "features", "features.points",
     "features.pretrained", "features.dense", "encoding", "classifiers", "methods", "views",
     "detection",
-    "experiments", "papers", "cli", "__main__",
+    "experiments", "reports", "papers", "cli", "__main__",
 ]  # fmt: skip
 FOLDERS = sorted(path.parent for path in PACKAGE.glob("*/**/__init__.py"))
 MODULES = sorted(path for path in PACKAGE.rglob("*.py") if path != PACKAGE / "__init__.py")

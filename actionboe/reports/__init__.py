@@ -1,0 +1,1 @@
+"""What a lab hands in: batches of detections, agreement between two scorings, and time budgets."""

@@ -1,0 +1,310 @@
+"""Scanning many videos into a folder of results, in a way that survives being killed."""
+
+import json
+import os
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import astuple, replace
+from pathlib import Path
+from typing import Any
+
+from actionboe.core.errors import InputError
+from actionboe.core.outputs import PARTIAL_PREFIX, StrPath, check_output
+from actionboe.core.storage import plain_value, write_json
+from actionboe.data.regions import regions_for
+from actionboe.data.tables import write_table
+from actionboe.detection.scanner import scanner_of
+from actionboe.experiments.provenance import library_versions
+from actionboe.methods.persistence import load_model, model_digest
+from actionboe.reports.batch_records import (
+    BOUTS,
+    FORMAT_VERSION,
+    RECORD,
+    SCORES,
+    Record,
+    content_of,
+    save_scores,
+    seconds_scanned,
+)
+from actionboe.reports.batch_results import INDEX, Batch, read_index, read_records, run_key
+from actionboe.reports.naming import in_full, names_apart, partial_name
+from actionboe.reports.scans import Scan, scan_video, videos_in
+from actionboe.reports.scorings import as_annotations
+from actionboe.reports.summary import summarise
+from actionboe.video.clips import Clip, Region, clip_name, natural_key
+
+TABLES = ("all_bouts.csv", "all_summary.csv", "all_videos.csv")
+
+
+def detect_batch(
+    model: Any,
+    videos: Any,
+    folder: StrPath,
+    *,
+    regions: Any = None,
+    overwrite: bool = False,
+    **settings: Any,
+) -> Batch:
+    """Find the bouts in many videos, and write each one's results as it finishes.
+
+    The same call goes on where an earlier one stopped, and further videos can be added to the
+    folder later. A video that cannot be read gets a warning, and the others are still scanned.
+
+    Parameters
+    ----------
+    model : BoutDetector, Method or path-like
+        Fitted, or the file in which it is saved.
+    videos : path-like, or a list of them
+        Video files, or folders to search for them.
+    folder : path-like
+        Gets ``NAME.bouts.csv``, ``NAME.scan.json`` and ``NAME.scores.npz`` for each video, and
+        ``all_bouts.csv``, ``all_summary.csv`` and ``all_videos.csv``.
+    regions : path-like or list of Region, optional
+        Parts of the picture, each of which is judged as a recording of its own.
+    overwrite : bool, default=False
+        Replace results from another model or other settings, and files that were edited.
+    **settings
+        Those that `detect` takes, such as ``threshold``.
+
+    Returns
+    -------
+    Batch
+
+    Examples
+    --------
+    >>> scored = ab.demo_recording("night1.mp4", seconds=12, actions=["wave"])
+    >>> detector = ab.BoutDetector(ab.DenseFisher(n_gaussians=4)).fit(ab.Annotations([scored]))
+    >>> batch = ab.detect_batch(detector, ["night1.mp4"], "results")
+    >>> ab.summarise(batch).to_frame()[["label", "count"]]
+      label  count
+    0  wave      2
+    """
+    file = model if isinstance(model, str | os.PathLike) else None
+    model = load_model(file) if file else model
+    scanner = scanner_of(model, settings)
+    clips = videos_in([videos] if isinstance(videos, str | os.PathLike) else videos)
+    layouts = {clip: regions_for(regions, clip) for clip in clips}
+    run = BatchRun(folder, layouts, describe_run(model, file, settings), overwrite=overwrite)
+    with run:
+        for clip in clips:
+            scan = run.earlier(clip) or run.keep(scan_video(scanner, clip, layouts[clip]))
+            if scan.interrupt:
+                raise scan.interrupt
+            for problem in scan.problems:
+                warnings.warn(problem, stacklevel=2)
+    return Batch(folder)
+
+
+def describe_run(model: Any, file: StrPath | None, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """What a batch's records say about how their videos were scanned."""
+    given = {name: value for name, value in settings.items() if value is not None}
+    return {
+        "model": {
+            "file": file and str(Path(file).resolve()),
+            "class": type(model).__name__,
+            "digest": model_digest(model),
+        },
+        "settings": json.loads(json.dumps(given, default=plain_value)),
+        "versions": library_versions(),
+    }
+
+
+class BatchRun:
+    """One run over a folder of results. Making it refuses whatever would stop it later.
+
+    Leaving it as a context writes the tables for the whole folder, under their partial names if
+    some video has not had its turn.
+    """
+
+    def __init__(
+        self,
+        folder: StrPath,
+        regions: Mapping[Clip, Sequence[Region]],
+        run: dict[str, Any],
+        *,
+        overwrite: bool = False,
+    ) -> None:
+        self.folder, self._run, self._overwrite = Path(folder), run, overwrite
+        if self.folder.exists() and not self.folder.is_dir():
+            raise InputError(f"{folder}: is a file; a batch's results go in a folder")
+        records = read_records(self.folder, skip_damaged=overwrite)
+        self._records = {n: r for n, r in records.items() if run_key(vars(r)) == run_key(run)}
+        if not overwrite:
+            self._refuse_other_runs(records)
+        self._contents = {clip: content_of(clip) for clip in regions}
+        self.names = self._name(list(regions), records)
+        self._done = {clip for clip in regions if self._is_done(clip, regions[clip])}
+        self._waiting, self._unkept = set(regions), list[Scan]()
+        todo = [name for clip, name in self.names.items() if clip not in self._done]
+        own = [name + suffix for name in todo for suffix in (RECORD, BOUTS, SCORES)]
+        self.outputs = [self.folder / name for name in (INDEX, *TABLES, *own)]
+        for path in self.outputs:
+            check_output(path, overwrite=overwrite)
+
+    def _refuse_other_runs(self, records: dict[str, Record]) -> None:
+        """The index settles whose folder it is once `overwrite` has left two runs' files in it."""
+        others = [record for name, record in records.items() if name not in self._records]
+        if others and read_index(self.folder)[0] != run_key(self._run):
+            model, settings = others[0].model, others[0].settings
+            cause = f"other settings ({json.dumps(settings) if settings else 'none were set'})"
+            if model["digest"] != self._run["model"]["digest"]:
+                cause = f"another model ({model.get('file') or model.get('class')}, as it then was)"
+            raise self._mismatch(cause)
+
+    def _mismatch(self, cause: str) -> InputError:
+        return InputError(
+            f"{self.folder}: holds results from {cause}. "
+            "Choose another folder, or give --overwrite (overwrite=True in Python)"
+        )
+
+    def _name(self, clips: list[Clip], records: dict[str, Record]) -> dict[Clip, str]:
+        """A video keeps the name of its earlier results, also after it has moved."""
+        places = {clip: _place(clip) for clip in clips}
+        names = {record.clip: name for name, record in records.items()}
+        known = {clip: names.pop(place) for clip, place in places.items() if place in names}
+        strays: dict[Any, list[Clip]] = {}
+        for old, name in names.items():
+            strays.setdefault(
+                (old.path.name, old.start, old.end, records[name].content), []
+            ).append(old)
+        for clip in (clip for clip in clips if clip not in known and self._contents[clip]):
+            alike = strays.get(
+                (places[clip].path.name, clip.start, clip.end, self._contents[clip]), []
+            )
+            if old := next(
+                (o for o in alike if not o.path.exists() or o.path.samefile(clip)), None
+            ):
+                alike.remove(old)
+                known[clip] = names[old]
+        new = [clip for clip in clips if clip not in known]
+        return known | dict(zip(new, names_apart(new, records), strict=True))
+
+    def _is_done(self, clip: Clip, regions: Sequence[Region]) -> bool:
+        record = self._records.get(self.names[clip])
+        if record is None:
+            return False
+        if record.regions != list(regions) and not self._overwrite:
+            raise self._mismatch(f"other settings (other regions of {clip})")
+        is_same = record.regions == list(regions) and record.content == self._contents[clip]
+        return is_same and record.error is None and self._path(clip, SCORES).is_file()
+
+    def _path(self, clip: Clip, suffix: str) -> Path:
+        return self.folder / (self.names[clip] + suffix)
+
+    def __enter__(self) -> "BatchRun":
+        self._leftovers = {p: p.stat().st_mtime for p in self.folder.glob(f"{PARTIAL_PREFIX}*")}
+        self._write_index([])
+        return self
+
+    def earlier(self, clip: Clip, *, with_scores: bool = False) -> Scan | None:
+        """What an earlier run found in a video, if that still holds."""
+        if clip not in self._done:
+            return None
+        record, place = self._records[self.names[clip]], _place(clip)
+        if record.clip != place or not self._path(clip, BOUTS).exists():
+            record.video = str(place.path)
+            with suppress(InputError):  # a corrected table stays as it is
+                _write_bouts(self._path(clip, BOUTS), [record.scan(place)], overwrite=False)
+            record.save(self._path(clip, RECORD), overwrite=self._overwrite)
+        self._waiting.remove(clip)
+        return record.scan(clip, self._path(clip, SCORES) if with_scores else None)
+
+    def keep(self, scan: Scan) -> Scan:
+        """Write a video's results. The record comes last, and marks the video as done."""
+        clip, name, overwrite = scan.clip, self.names[scan.clip], self._overwrite
+        record = Record.of(replace(scan, clip=_place(clip)), self._contents[clip], self._run)
+        if scan.detections and not scan.interrupt:
+            self._keep_replaced(name, record)
+            save_scores(scan, self._path(clip, SCORES), overwrite=overwrite)
+            _write_bouts(self._path(clip, BOUTS), [record.scan(record.clip)], overwrite=overwrite)
+            record.save(self._path(clip, RECORD), overwrite=overwrite)
+            self._records[name] = record
+        elif name not in self._records:
+            self._unkept.append(replace(record.scan(record.clip), interrupt=scan.interrupt))
+        if not scan.interrupt:
+            self._waiting.remove(clip)
+        return scan
+
+    def _keep_replaced(self, name: str, record: Record) -> None:
+        """On a camera's card a new video takes an old name, and the old one may be gone."""
+        old = self._records.get(name)
+        if old and old.content != record.content and not old.error:
+            path = self.folder / "replaced" / f"{name}.{old.content!s:.8}{BOUTS}"
+            _write_bouts(path, [old.scan(old.clip)], overwrite=self._overwrite)
+
+    def __exit__(self, *_: Any) -> None:
+        scans = [record.scan(record.clip) for record in self._records.values()] + self._unkept
+        scans.sort(
+            key=lambda scan: (natural_key(scan.clip.path), scan.clip.start or 0, repr(scan.clip))
+        )
+        if self._waiting:
+            if any(scan.detections for scan in scans):
+                _write_tables(
+                    [partial_name(self.folder / n) for n in TABLES], scans, self._overwrite
+                )
+            return
+        _write_tables([self.folder / name for name in TABLES], scans, self._overwrite)
+        self._write_index([scan.error for scan in self._unkept])
+        for name in TABLES:
+            with suppress(InputError, OSError):
+                check_output(partial := partial_name(self.folder / name))
+                partial.unlink()
+        for path, time in self._leftovers.items():
+            with suppress(OSError):
+                if path.stat().st_mtime == time:  # else another run is still writing it
+                    path.unlink()
+
+    def _write_index(self, unreadable: list[Any]) -> None:
+        content = {"kind": "batch", "format_version": FORMAT_VERSION, **self._run}
+        write_json(
+            self.folder / INDEX, content | {"unreadable": unreadable}, overwrite=self._overwrite
+        )
+
+
+def _place(clip: Clip) -> Clip:
+    return Clip(in_full(clip).path, clip.start, clip.end)
+
+
+def _write_tables(paths: list[Path], scans: list[Scan], overwrite: bool) -> None:
+    bouts, summary, videos = paths
+    _write_bouts(bouts, scans, overwrite=overwrite)
+    summarise([found for scan in scans for found in scan.detections]).save(
+        summary, overwrite=overwrite
+    )
+    header = "video", "region", "status", "seconds_scanned", "bouts", "problem"
+    _write_rows(videos, header, [row for scan in scans for row in _video_rows(scan)], overwrite)
+
+
+def _video_rows(scan: Scan) -> Iterator[tuple[Any, ...]]:
+    name, problem = clip_name([scan.clip], 0), "; ".join(scan.problems)
+    status = "stopped" if scan.interrupt else "damaged" if problem else "done"
+    for found in scan.detections:
+        yield name, found.region, status, seconds_scanned(found), len(found.bouts), problem
+    if not scan.detections:
+        yield name, None, "stopped" if scan.interrupt else "unreadable", 0, None, problem
+
+
+def _write_bouts(path: Path, scans: list[Scan], *, overwrite: bool) -> None:
+    """Write bouts with the stretches that were scanned, so that no bouts differs from no scan."""
+    rows: list[tuple[Any, ...]] = []
+    for recording in as_annotations(
+        [found for scan in scans for found in scan.detections]
+    ).recordings:
+        names, coming = (recording.clip.path, recording.region), recording.bouts[::-1]
+        for start, end in recording.scored_spans():
+            inside = []
+            while coming and coming[-1].start <= end:
+                inside.append(astuple(coming.pop()))
+            scanned = round(start, 3), round(end, 3)
+            rows += [(*names, *bout, *scanned) for bout in inside or [(None,) * 4]]
+    header = "video", "region", "start", "end", "label", "score", "scored_start", "scored_end"
+    _write_rows(path, header, rows, overwrite)
+
+
+def _write_rows(path: Path, header: Sequence[str], rows: list[Any], overwrite: bool) -> None:
+    """Write rows whose second column, the region, is left out if it is empty."""
+    table = [header, *rows]
+    if not any(row[1] for row in rows):
+        table = [(row[0], *row[2:]) for row in table]
+    write_table(path, table[0], table[1:], overwrite=overwrite)
