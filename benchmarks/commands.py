@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 import actionboe as ab
+from actionboe.data.tables import write_table
 from actionboe.methods.catalogue import METHODS
 from timing import Row, command, python
 
@@ -75,12 +76,46 @@ def two_jobs(data: Path, folder: Path) -> Iterator[Row]:
         )
 
 
+def made_up_table(path: Path, n_videos: int, n_bouts: int, seed: int) -> Path:
+    """Day-long videos with random bouts of five behaviours. The videos need not exist."""
+    rng = np.random.default_rng(seed)
+    spans = (
+        np.sort(rng.uniform(0, 86_400, (n_videos, 2 * n_bouts))).round(2).reshape(n_videos, -1, 2)
+    )
+    bouts = [
+        (f"{video}.mp4", *span, "abcde"[i % 5], 0, 86_400)
+        for video in range(n_videos)
+        for i, span in enumerate(spans[video].tolist())
+    ]
+    write_table(path, ("video", "start", "end", "label", "scored_start", "scored_end"), bouts)
+    return path
+
+
+def lab_jobs(folder: Path) -> Iterator[Row]:
+    for n_videos, n_bouts in ((2, 50), (100, 1000)):
+        size = f"{n_videos} day-long videos, {n_videos * n_bouts:,} bouts a table"
+        tables = [made_up_table(folder / f"{seed}.csv", n_videos, n_bouts, seed) for seed in (0, 1)]
+        yield Row("`score`", size, command("score", *tables)[0])
+        hourly = "summarise", tables[0], "--bin", 3600
+        yield Row("`summarise --bin 3600`", size, command(*hourly)[0])
+        both = command(*hourly, "-o", folder / "s.xlsx", "--plot", folder / "s.png")[0]
+        yield Row("`summarise --bin 3600`, with a workbook and a raster", size, both)
+    scored = [ab.demo_recording(folder / f"nights/{i}.mp4", seed=i) for i in range(20)]
+    ab.BoutDetector().fit(ab.Annotations(scored[:2])).save(folder / "lab.npz")
+    detect = "detect", folder / "lab.npz", folder / "nights"
+    plain = best(command, *detect, turns=2)
+    first, again = (command(*detect, "-o", folder / "results")[0] for _ in range(2))
+    note = f"{again:.1f} s once all are done"
+    yield Row("`detect -o`", "20 demo recordings of 30 s", first, "without `-o`", plain, note)
+
+
 def rows(data: Path) -> Iterator[Row]:
     with TemporaryDirectory() as name:
         folder = Path(name)
         yield from start_up()
         yield from each_method(data, folder)
         yield from two_jobs(data, folder)
+        yield from lab_jobs(folder)
         first, later = (
             command("demo", "-o", folder / "demo", NUMBA_CACHE_DIR=folder / "new")[0]
             for _ in range(2)

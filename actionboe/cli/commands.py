@@ -1,59 +1,75 @@
-"""What each command does."""
+"""Finding the function for a command, and the commands that work on labelled clips."""
 
+import json
 import sys
 from argparse import Namespace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import actionboe as ab
+from actionboe.cli.inputs import annotations_of, dataset_of, expand_wildcards, without_drawings
 from actionboe.cli.messages import say
 from actionboe.cli.options import (
     cache_of,
-    check_outputs,
     cluster,
+    idle_options,
     method_of,
-    names_apart,
+    refuse_misplaced,
     refuse_settings,
 )
-from actionboe.core.errors import InputError, UnreadableClipsError
+from actionboe.cli.targets import Target, check_targets
+from actionboe.core.errors import InputError
+from actionboe.core.outputs import output_path
+from actionboe.core.storage import reporting_damage
 from actionboe.data.datasets import list_clips
-from actionboe.data.file_search import find_clips
+from actionboe.data.file_search import find_clips, has_suffix
+from actionboe.data.regions import regions_for
 from actionboe.data.tables import write_table
-from actionboe.video.clips import clip_name
+from actionboe.reports.naming import names_apart
+from actionboe.video.clips import VIDEO_SUFFIXES, Clip, clip_name
+from actionboe.video.reading import in_region
+
+_MODULES = {
+    **dict.fromkeys(("detect", "suggest"), "scanning_commands"),
+    **dict.fromkeys(("score", "summarise", "merge"), "report_commands"),
+}
+_MANIFESTS = frozenset({".csv", ".tsv", ".xlsx"})
 
 
 def run(options: Namespace) -> int | None:
     """Run the command that `options` names. It returns an exit status, or None for success."""
-    commands = globals()
-    if options.command == "detect":
-        from actionboe.cli import detection_commands
-
-        commands = vars(detection_commands)
-    elif getattr(options, "task", "") == "detect":
-        from actionboe.cli import recording_commands
-
-        commands = vars(recording_commands)
+    module = _MODULES.get(options.command, "commands")
+    if options.command in ("train", "evaluate") and options.task == "detect":
+        module = "recording_commands"
+    refuse_misplaced(options)
+    check_targets(options)
     with cluster(getattr(options, "scheduler", None)):
-        return commands[options.command](options)
+        status = getattr(import_module(f"actionboe.cli.{module}"), options.command)(options)
+    if not status and (idle := idle_options(options)):
+        say("note", f"{' and '.join(idle)} had no effect on this command")
+    return status
 
 
 def _method(options: Namespace) -> Any:
     return method_of(options).set_params(**dict(options.set))
 
 
-def _dataset(options: Namespace, outputs: list[str | None] | None = None) -> Any:
-    data = ab.load_dataset(options.data, protocol=options.protocol, videos=options.videos)
-    tables = [options.data, Path(options.data, "manifest.csv"), getattr(options, "test", None)]
-    check_outputs(outputs or [], [*tables, *data.clips])
+def _dataset(options: Namespace) -> Any:
+    data = dataset_of(options, options.data, options.protocol)
     print(data.summary(), file=sys.stderr)
     return data
 
 
 def _protocol(options: Namespace) -> dict[str, Any]:
-    if options.protocol and options.folds:
-        raise InputError("--protocol and --folds each say how to split the clips; give one of them")
-    test = options.test and ab.load_dataset(options.test, videos=options.videos)
-    return {"test": test, "n_folds": options.folds}
+    return {"test": options.test and dataset_of(options, options.test), "n_folds": options.folds}
+
+
+def _grid(options: Namespace) -> dict[str, list[Any]]:
+    grid: dict[str, list[Any]] = {}
+    for name, values in options.grid:
+        grid.setdefault(name, []).extend(values)
+    return grid
 
 
 def demo(options: Namespace) -> None:
@@ -64,32 +80,36 @@ def demo(options: Namespace) -> None:
 
 
 def evaluate(options: Namespace) -> None:
-    result = ab.evaluate(_method(options), _dataset(options, [options.json]), **_protocol(options))
+    result = ab.evaluate(_method(options), _dataset(options), **_protocol(options))
     if options.json:
-        result.save(options.json)
+        result.save(options.json, overwrite=options.overwrite)
     print(result)
 
 
 def train(options: Namespace) -> None:
-    method, data = _method(options), _dataset(options, [options.output])
+    method, data = _method(options), _dataset(options)
     if data.split is not None and (data.split == "test").any():
         data = data.subset(data.split == "train")
         print(f"Training on the {len(data)} clips of the training split", file=sys.stderr)
-    method.fit(data).save(options.output)
+    method.fit(data).save(options.output, overwrite=options.overwrite)
     print(f"Saved {options.output}", file=sys.stderr)
 
 
-def _clips_named(argument: str) -> list[tuple[str, Any]]:
+def _clips_named(options: Namespace, argument: str) -> list[tuple[str, Clip]]:
     """Expand a manifest, or a folder of clips, into pairs of a name to print and a clip."""
-    path = Path(argument)
-    if path.suffix.lower() in (".csv", ".tsv"):
-        clips = list_clips(path)
+    if has_suffix(argument, _MANIFESTS):
+        columns = dict(options.columns) or None
+        clips = list_clips(Path(argument), regions=options.regions, columns=columns)
         return [(clip_name(clips, i), clip) for i, clip in enumerate(clips)]
-    inside = find_clips(path) if path.is_dir() else []
-    return [(str(clip), clip) for clip in inside] or [(argument, path)]
+    inside = find_clips(Path(argument)) if Path(argument).is_dir() else []
+    return [
+        (name, in_region(Clip(Path(name)), region))
+        for name in list(map(str, inside)) or [argument]
+        for region in regions_for(options.regions, Clip(Path(name))) or [None]
+    ]
 
 
-def predict(options: Namespace) -> None:
+def predict(options: Namespace) -> int:
     refuse_settings(options)
     model = ab.load_model(options.model)
     if not isinstance(model, ab.Method):
@@ -97,60 +117,111 @@ def predict(options: Namespace) -> None:
             f"{options.model}: does not label whole clips; use it with actionboe detect"
         )
     model.set_params(cache=cache_of(options), n_jobs=options.jobs)
-    named = [pair for argument in options.clips for pair in _clips_named(argument)]
-    found, problems = model.fitted_extractor().try_all([clip for _, clip in named])
-    labels, scores = model.predict_with_scores(list(found.values()))
-    rows = [
-        (named[i][0], label, round(score, 4)) if score == score else (named[i][0], None, None)
-        for i, label, score in zip(found, labels.tolist(), scores.tolist(), strict=True)
-    ]
+    arguments = without_drawings(expand_wildcards(options.clips))
+    named = [pair for argument in arguments for pair in _clips_named(options, argument)]
+    clips = [clip for _, clip in named]
+    maps = _heat_maps(options, clips)
+    found, problems = model.fitted_extractor().try_all(clips)
+    labels, scores = model.predict_with_scores(
+        list(found.values()), names=[named[i][0] for i in found]
+    )
+    has_regions, rows = any(clip.region for clip in clips), []
+    for i, label, score in zip(found, labels.tolist(), scores.tolist(), strict=True):
+        name, clip = named[i]
+        region = [clip.region and clip.region.name] * has_regions
+        rows.append(
+            (name, *region, *((label, round(score, 4)) if score == score else (None, None)))
+        )
     if rows:
-        write_table(sys.stdout, ("path", "label", "score"), rows)
-    stems = names_apart([clip for _, clip in named])
-    for i, (name, label, _) in zip(found, rows, strict=True):
-        if label is None:
-            say("no label", f"{name}: it is still or too short")
+        write_table(sys.stdout, ("path", *["region"] * has_regions, "label", "score"), rows)
+    for i, row in zip(found, rows, strict=True):
+        if row[-2] is None:
+            say("no label", f"{', '.join(filter(None, row[:-2]))}: it is still or too short")
         elif options.explain:
-            model.explain(named[i][1]).save(Path(options.explain, f"{stems[i]}.png"))
-    if problems:
-        raise UnreadableClipsError(problems)
+            path, kind, source = maps[clips[i]]
+            with output_path(
+                path, overwrite=options.overwrite, kind=kind, source=source
+            ) as partial:
+                model.explain(clips[i]).save(partial)
+    for problem in dict.fromkeys(problems.values()):
+        say("error", problem)
+    return 1 if problems else 0
+
+
+def _heat_maps(options: Namespace, clips: list[Clip]) -> dict[Clip, Target]:
+    if not options.explain:
+        return {}
+    maps = {
+        clip: Target(Path(options.explain, f"{name}.png"), "figure", clip)
+        for clip, name in zip(clips, names_apart(clips), strict=True)
+    }
+    check_targets(options, {target.path: target for target in maps.values()}.values())
+    return maps
 
 
 def sweep(options: Namespace) -> None:
-    method, data = _method(options), _dataset(options, [options.output, options.plot])
-    grid: dict[str, list[Any]] = {}
-    for name, values in options.grid:
-        grid.setdefault(name, []).extend(values)
+    method, data = _method(options), _dataset(options)
     result = ab.sweep(
-        method, data, grid, seeds=options.seeds, nested=options.nested, **_protocol(options)
+        method,
+        data,
+        _grid(options),
+        seeds=options.seeds,
+        nested=options.nested,
+        **_protocol(options),
     )
     if options.output:
-        result.save(options.output)
-    write_table(sys.stdout, list(result.columns), result.rows())
-    print(result.summary(), file=sys.stderr)
+        result.save(options.output, overwrite=options.overwrite)
     if options.plot:
         from actionboe.core.drawing import blank_figure, save_figure
 
-        save_figure(result.plot(ax=blank_figure((7, 4)).add_subplot()), options.plot)
+        ax = result.plot(ax=blank_figure((7, 4)).add_subplot())
+        save_figure(ax, options.plot, overwrite=options.overwrite)
+    write_table(sys.stdout, list(result.columns), result.rows())
+    print(result.summary(), file=sys.stderr)
+
+
+def compare(options: Namespace) -> None:
+    print(ab.compare(*map(_evaluation, options.results)))
+
+
+def _evaluation(path: str) -> Any:
+    content = Path(path).read_bytes()
+    with reporting_damage(path, "evaluation"):
+        is_detection = json.loads(content)["kind"] == "detection evaluation"
+    return (ab.DetectionEvaluation if is_detection else ab.Evaluation).load(path)
 
 
 def figures(options: Namespace) -> None:
-    from actionboe.papers.figures import write_figures
-
-    refuse_settings(options)
     data = None if options.redraw else _dataset(options) if options.data else ab.demo_dataset()
-    write_figures(
-        data, options.output, quick=options.quick, only=options.only, redraw=options.redraw,
-        seed=options.seed, cache=cache_of(options), n_jobs=options.jobs,
+    ab.write_figures(
+        data, options.output, settings=dict(options.set) or None, grid=_grid(options) or None,
+        quick=options.quick, only=options.only, redraw=options.redraw, title=not options.no_title,
+        footer=not options.no_footer, width=options.width, dpi=options.dpi, seed=options.seed,
+        cache=cache_of(options), n_jobs=options.jobs,
     )  # fmt: skip
     print(f"The figures are in {options.output}", file=sys.stderr)
 
 
 def check(options: Namespace) -> int:
     refuse_settings(options)
-    data = ab.load_dataset(options.data, protocol=options.protocol, videos=options.videos)
-    report = ab.check_dataset(data, n_jobs=options.jobs)
+    if options.regions:
+        options.plot = options.plot or "regions.png"
+        check_targets(options)
+    if has_suffix(options.data, VIDEO_SUFFIXES):
+        regions = regions_for(options.regions, options.data) or [None]
+        clips = [in_region(Clip(options.data), region) for region in regions]
+        data: Any = ab.Annotations(
+            [ab.Recording(clip, ab.probe_video(clip).duration) for clip in clips], options.data
+        )
+    elif options.task == "detect":
+        data = annotations_of(options, options.data, [options.plot])
+    else:
+        data = dataset_of(options, options.data, options.protocol)
+    report = ab.check_dataset(data, regions=options.regions, n_jobs=options.jobs)
     print(report)
+    if report.regions:
+        ab.save_figure(report.plot_regions(), options.plot, dpi=130, overwrite=options.overwrite)
+        print(f"The regions are drawn in {options.plot}", file=sys.stderr)
     return 0 if report.ok else 1
 
 

@@ -1,11 +1,8 @@
-"""Turning the options that commands share into methods, models and checked output paths."""
+"""Turning the options that commands share into methods, and noticing those that do nothing."""
 
-import errno
-import os
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from actionboe.core.errors import InputError
@@ -33,27 +30,53 @@ def refuse_settings(options: Namespace) -> None:
         raise InputError(f"{options.command} has no parameter {options.set[0][0]!r} to set")
 
 
-def check_outputs(outputs: list[str | None], inputs: list[Any]) -> None:
-    """Refuse, before any slow work, files that could not be written or would replace an input."""
-    for output in filter(None, outputs):
-        path = Path(output)
-        if path.is_dir():
-            raise InputError(f"{output}: is a folder; give a file's name")
-        if path.is_file() and any(
-            each and Path(each).exists() and path.samefile(each) for each in inputs
-        ):
-            raise InputError(f"{output}: is an input of this command, and would be overwritten")
-        folder = next(parent for parent in path.absolute().parents if parent.exists())
-        is_device = path.exists() and not path.is_file()
-        if not (is_device or (folder.is_dir() and os.access(folder, os.W_OK))):
-            raise OSError(errno.EACCES, f"cannot write in {folder}", output)
+def _given(options: Namespace, names: str) -> list[str]:
+    return [f"--{n}" for n in names.split() if getattr(options, n.replace("-", "_"), None)]
 
 
-def names_apart(paths: list[Any]) -> list[str]:
-    """Name an output file after each input, numbering those whose names would clash."""
-    stems = [Path(path).stem for path in paths]
-    is_unique = len({stem.casefold() for stem in stems}) == len(stems)
-    return stems if is_unique else [f"{i + 1}-{stem}" for i, stem in enumerate(stems)]
+def refuse_misplaced(options: Namespace) -> None:
+    """Stop if an option would be passed over, and the result then be other than was asked for."""
+    command, task = options.command, getattr(options, "task", None)
+    rules = [
+        (task == "classify", "group-by first-frame rater table-fps",
+         "is for scored recordings, with --task detect"),
+        (task == "detect", "protocol",
+         "is for labelled clips; give the table a fold or split column"),
+        (command == "detect" and not options.timeline, "truth",
+         "is drawn on timelines; give --timeline DIR too"),
+        (command == "detect" and options.recordings == ["-"], "output boris overlay truth",
+         "needs a video file, and the stream is not kept"),
+        (command == "figures" and not options.data, "protocol videos regions columns",
+         "is for DATA, which is not given"),
+        (command == "check" and not options.regions, "plot",
+         "draws the regions; give --regions too"),
+        (bool(_given(options, "protocol")), "folds",
+         "and --protocol each say how to split the clips; give one of them"),
+        (bool(_given(options, "raters")), "rater",
+         "and --raters each choose raters; give one of them"),
+    ]  # fmt: skip
+    for applies, names, reason in rules:
+        if applies and (given := _given(options, names)):
+            raise InputError(f"{given[0]} {reason}")
+
+
+def idle_options(options: Namespace) -> list[str]:
+    """List the options that can change nothing here, which scripts may give to every command."""
+    command = options.command
+    rules = [
+        (command in ("predict", "detect", "check"), "seed"),
+        (command in ("detect", "check", "suggest"), "cache"),
+        (
+            command in ("detect", "check", "suggest") or getattr(options, "task", "") == "detect",
+            "scheduler",
+        ),
+        (command == "detect" and not options.truth, "videos first-frame columns rater table-fps"),
+        (command == "suggest" and not options.scored, "videos first-frame columns rater table-fps"),
+        (command == "figures", "overwrite"),
+        (command == "figures" and options.redraw, "seed cache scheduler quick"),
+        (bool(_given(options, "no-cache")), "cache"),
+    ]
+    return sorted({name for applies, names in rules if applies for name in _given(options, names)})
 
 
 @contextmanager

@@ -14,8 +14,10 @@ import numpy as np
 import pytest
 
 import actionboe as ab
-from footage import write_frames
+from actionboe.data.tables import write_table
+from footage import write_frames, write_lines
 
+RELEASED = Path(__file__).parents[1] / "fixtures/format1"
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and limits")
 
 
@@ -40,15 +42,14 @@ def run(*arguments, status=0, **options):
 def on_call(module, name, count, action="os.kill(os.getpid(), signal.SIGKILL)"):
     """Python that prints a line at each call of a function, and does `action` at one of them."""
     return f"""
-import functools, itertools, sys, {module}
-original, calls = {module}.{name}, itertools.count(1)
-@functools.wraps(original)
-def counted(*arguments, **options):
-    print("called", file=sys.stderr, flush=True)
-    if next(calls) == {count}:
-        {action}
-    return original(*arguments, **options)
-{module}.{name} = counted
+import inspect, itertools, sys, threading, {module}
+code, calls = inspect.unwrap({module}.{name}).__code__, itertools.count(1)
+def watch(frame, event, _):  # a patch would change the code's fingerprint, and so the cache's keys
+    if event == "call" and frame.f_code is code:
+        print("called", file=sys.stderr, flush=True)
+        if next(calls) == {count}:
+            {action}
+threading.setprofile(watch), sys.setprofile(watch)
 """
 
 
@@ -59,7 +60,7 @@ def folder(demo):
 
 @pytest.fixture
 def earlier(tmp_path):
-    shutil.copy(Path(__file__).parents[1] / "fixtures/format1/dense.npz", tmp_path / "model.npz")
+    shutil.copy(RELEASED / "dense.npz", tmp_path / "model.npz")
     return (tmp_path / "model.npz").read_bytes()
 
 
@@ -101,6 +102,39 @@ def test_ctrl_c_does_not_wait_for_a_busy_thread(folder):
         status=130,
     )
     assert "interrupted" in err
+
+
+@pytest.mark.parametrize(("how", "status"), [("SIGTERM", 143), ("closed pipe", 141)])
+def test_a_scan_that_is_ended_keeps_what_it_found_and_the_earlier_summary(how, status, tmp_path):
+    videos = [shutil.copy(RELEASED / "recording.mp4", tmp_path / f"{name}.mp4") for name in "ab"]
+    summary = tmp_path / "summary.csv"
+    write_table(summary, ["complete"], [])
+    # The first SIGTERM comes while an overlay is being written, and more while results are saved.
+    ending = {
+        "SIGTERM": "os.fsync = lambda _: os.kill(os.getpid(), signal.SIGTERM)",
+        "closed pipe": "read, write = os.pipe(); os.dup2(write, 1); os.close(read)",
+    }
+    options = "--summary", summary, "--overlay", tmp_path
+    run(
+        "detect",
+        RELEASED / "detector_dense.npz",
+        *videos,
+        *options,
+        before=ending[how],
+        status=status,
+    )
+    names = {path.name for path in tmp_path.iterdir()}
+    assert names == {"a.mp4", "b.mp4", "summary.csv", "summary.partial.csv"}
+    assert summary.read_text() == "complete\n"
+    assert "a.mp4" in (tmp_path / "summary.partial.csv").read_text()
+
+
+def test_redirected_output_is_utf8_whatever_the_code_page(tmp_path):
+    table = write_lines(tmp_path / "t.csv", "video,start,end,label", "a.mp4,1,2,理毛")
+    out, _ = run(
+        "summarise", table, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, encoding="utf-8"
+    )
+    assert ",理毛,1," in out
 
 
 def test_two_runs_share_one_cache(folder, tmp_path):

@@ -284,7 +284,7 @@ def test_an_interrupt_keeps_what_was_found(found, folder, tmp_path, capsys, monk
     assert main(["detect", *arguments, "--jobs=1"]) == 130
     out, err = capsys.readouterr()
     assert float(table(out)[0]["end"]) == found.bouts[0].end and "scanned to" in err
-    assert 0 < len(table((tmp_path / "scores").read_text())) < len(found.times)
+    assert 0 < len(table((tmp_path / "scores.partial").read_text())) < len(found.times)
 
 
 def test_labels_stay_text(found, tmp_path):
