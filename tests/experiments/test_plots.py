@@ -155,7 +155,7 @@ def test_a_figure_replaces_ours_and_never_the_users(tmp_path, ax):
     for _ in range(2):
         save_figure(ax, tmp_path / "a.png", 20)
     (tmp_path / "a.png").write_bytes(b"mine")
-    with pytest.raises(ab.InputError, match="not overwritten"):
+    with pytest.raises(ab.InputError, match="would be overwritten"):
         save_figure(ax, tmp_path / "a.png", 20)
     save_figure(ax, tmp_path / "a.png", 20, overwrite=True)
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
