@@ -32,20 +32,31 @@ def save_model(model: Stage, path: StrPath, *, overwrite: bool = False) -> None:
     overwrite : bool
         Replace a file even if it is no model of ours, or is read-only.
     """
+    stored, arrays = as_stored(model)
+    content = {"actionboe": actionboe.__version__, "model": stored}
+    write_archive(path, "model", FORMAT_VERSION, content, arrays, overwrite=overwrite)
+
+
+def as_stored(value: Any) -> tuple[Any, dict[str, Any]]:
+    """Give stages, arrays and plain values as the JSON content and arrays of a model file."""
     writer = _Writer()
-    content = {"actionboe": actionboe.__version__, "model": writer.encode(model)}
-    write_archive(path, "model", FORMAT_VERSION, content, writer.arrays, overwrite=overwrite)
+    return writer.encode(value), writer.arrays
+
+
+def from_stored(content: Any, arrays: dict[str, Any]) -> Any:
+    """Rebuild what `as_stored` gave, if it held no function and no backbone."""
+    return _Reader(arrays, FORMAT_VERSION, {}, "", None).decode(content)
 
 
 def model_digest(model: Stage) -> str:
     """Name what a fitted model is: the same before it is saved and after it is loaded."""
-    writer = _Writer()
+    stored, arrays = as_stored(model)
 
     def checksum(mention: re.Match[str]) -> str:
-        array = writer.arrays[mention[1]]
+        array = arrays[mention[1]]
         return f"{array.shape}{hashlib.sha256(array.tobytes()).hexdigest()}"
 
-    text = re.sub(r'\{"array": "(array\d+)"\}', checksum, json.dumps(writer.encode(model)))
+    text = re.sub(r'\{"array": "(array\d+)"\}', checksum, json.dumps(stored))
     return hashlib.sha256(text.encode()).hexdigest()
 
 
