@@ -1,5 +1,6 @@
 """Tables with a 0/1 column for each behaviour: DeepEthogram's, SimBA's and BORIS's binary table."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from itertools import islice
@@ -18,7 +19,9 @@ from actionboe.data.tables import Row, Table
 NOT_SCORED = -1
 _FLAGS = {"": 0, "0": 0, "1": 1, "-1": NOT_SCORED, "false": 0, "true": 1, "na": NOT_SCORED}
 _OF_BOUTS = ("start", "end", "start frame", "end frame", "label")
+_TIME = re.compile(r"\d[\d:.,]*")
 _COUNTS = frozenset("23456789")
+_JITTER = 0.5  # seconds by which the frames of a variable rate may differ
 _SAMPLE = 100  # rows
 
 
@@ -32,8 +35,13 @@ def has_flags(table: Table) -> bool:
 
     if not all(is_flags(table.columns[name], top) for name in _OF_BOUTS if table.has(name)):
         return False
-    others = {*clock_columns(table).values(), *map(table.columns.get, ABOUT_THE_VIDEO)}
-    if any(is_flags(i, top[:1]) for i in range(len(table.header)) if i not in others):
+    clocks = clock_columns(table)
+    others = {*clocks.values(), *map(table.columns.get, ABOUT_THE_VIDEO)}
+    columns = [i for i in range(len(table.header)) if i not in others]
+    cells = (row.cells[i] for row in top for i in columns)
+    if not clocks and any(_TIME.fullmatch(cell) and _flag(cell) is None for cell in cells):
+        return table.has("background")  # more likely bouts, under headings that we do not know
+    if any(is_flags(i, top[:1]) for i in columns):
         return True
     # People who type such a table leave the zeros out, so the first one may be far down.
     return not any(map(table.has, _OF_BOUTS)) and bool(_behaviour_columns(table))
@@ -62,7 +70,7 @@ def read_flags(table: Table, library: Library) -> Iterator[Interval]:
         # BORIS counts the point events of a step.
         return [(subject, table.header[i]) for i, f in zip(columns, flags, strict=True) if f != 0]
 
-    intervals = list(read_steps(table, video, states))
+    intervals = list(read_steps(table, video, states, _JITTER))
     if not intervals:
         names = " or ".join(table.header[i] for i in sorted(unscored))
         warnings.warn(f"{table.sheet}: left out, as {names} is not scored (-1)", stacklevel=2)

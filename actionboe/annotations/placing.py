@@ -37,20 +37,18 @@ def by_region(
 ) -> dict[Place, list[Interval]]:
     """Sort a video's intervals by the region that each names, in a column or by its subject."""
     regions = layout.of(clip)
-    places: dict[Place, list[Interval]] = defaultdict(list)
-    if not regions and (not layout or not any(i.row.given("region") for i in intervals)):
-        for interval in intervals:
-            name = _region_name(interval)
-            if name and not names_suffice:
-                _find(interval, clip, layout)
-            places[clip, name or None].append(interval)
-        return places
+    if not named_region(regions, "NA"):  # as R writes an empty cell
+        intervals = [i._replace(region="") if i.region == "NA" else i for i in intervals]
+    if not layout:
+        return _by_name(clip, intervals, names_suffice)
+    if not (regions or any(i.region for i in intervals) or len({i.subject for i in intervals}) > 1):
+        return {(clip, None): intervals}
     subjects = {i.subject or i.tier for i in intervals if i.label}
     is_alone = len(regions) == 1 and len(subjects) < 2
     found: dict[tuple[str, ...], Region] = {}
     unplaced, parts = [], defaultdict(list)
     for interval in intervals:
-        key = _region_name(interval), interval.subject, interval.tier
+        key = interval.region, interval.subject, interval.tier
         if is_alone and not key[0]:
             parts[regions[0]].append(interval)
         elif any(key) or interval.label:
@@ -67,8 +65,15 @@ def by_region(
     return {(replace(clip, region=r), r.name): parts[r] for r in regions if r in parts}
 
 
-def _region_name(interval: Interval) -> str:
-    return "" if interval.region.lower() == "na" and not interval.label else interval.region
+def _by_name(
+    clip: Clip, intervals: list[Interval], names_suffice: bool
+) -> dict[Place, list[Interval]]:
+    places = defaultdict(list)
+    for interval in intervals:
+        if interval.region and not names_suffice:
+            _find(interval, clip, Layout(None))  # which asks for the regions
+        places[clip, interval.region or None].append(interval)
+    return places
 
 
 def _find(interval: Interval, clip: Clip, layout: Layout) -> Region:
@@ -78,7 +83,9 @@ def _find(interval: Interval, clip: Clip, layout: Layout) -> Region:
         return found
     if not name:
         known = name_some((region.name for region in regions), 12)
-        raise interval.row.error(f"has no region or subject, and {clip} has several: {known}")
+        raise interval.row.error(
+            f"has no region or subject, and {clip} has these: {known or 'none'}"
+        )
     try:
         return layout.find(clip.path, name, "region" if interval.region else "subject")
     except InputError as error:

@@ -1,5 +1,6 @@
 """Telling apart several scorings of one video, which pooled would double every bout."""
 
+import operator
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import combinations
@@ -13,30 +14,37 @@ _POINT_SLACK = 0.5  # seconds by which a rater may miss a point event
 
 
 def chosen(intervals: list[Interval], raters: Sequence[str]) -> list[Interval]:
-    """Keep the scorings that have one of these names or, if none has, that have it in theirs."""
-    names = {name for interval in intervals for name in _names(interval)}
-    wanted = set()
-    for rater in (str(rater).casefold() for rater in raters):
-        found = {name for name in names if name.casefold() == rater}
-        found = found or {name for name in names if rater in name.casefold()}
-        if not found:
-            known = name_some(sorted(names), 12)
-            raise InputError(f"no observation, rater, tier or table is named {rater!r}: {known}")
-        wanted |= found
-    kept = [bool(wanted.intersection(_names(interval))) for interval in intervals]
+    """Keep the intervals of these observations, raters or tiers or, failing those, tables."""
+    kept = {i for rater in raters for i in _named(intervals, str(rater).casefold())}
     # What a table says of the whole video holds for each of its tiers.
-    scorings = {i.scoring for i, is_kept in zip(intervals, kept, strict=True) if is_kept}
+    scorings = {intervals[i].scoring for i in kept}
     return [
-        i
-        for i, k in zip(intervals, kept, strict=True)
-        if k or (i.scoring in scorings and not i.tier)
+        interval
+        for i, interval in enumerate(intervals)
+        if i in kept or (interval.scoring in scorings and not interval.tier)
     ]
 
 
+def _named(intervals: list[Interval], rater: str) -> list[int]:
+    """Find the intervals that have this name or, if none has, that have it in theirs."""
+    for matches in (operator.eq, operator.contains):
+        for names in (_names, _table_names):
+            found = [any(matches(name.casefold(), rater) for name in names(i)) for i in intervals]
+            if any(found):
+                return [i for i, is_found in enumerate(found) if is_found]
+    known = sorted({name for i in intervals for name in _names(i) or _table_names(i)})
+    raise InputError(
+        f"no observation, rater, tier or table is named {rater!r}: {name_some(known, 12)}"
+    )
+
+
 def _names(interval: Interval) -> list[str]:
+    return list(filter(None, (*interval.rater, interval.tier)))
+
+
+def _table_names(interval: Interval) -> list[str]:
     sheet = interval.row.table.sheet
-    own = list(filter(None, (*interval.rater, interval.tier)))
-    return own or [sheet.name or sheet.path.stem]
+    return list(filter(None, (sheet.name, sheet.path.stem)))
 
 
 def refuse_doubles(
@@ -74,5 +82,6 @@ def _cover(bouts: list[Interval], scored: list[Span]) -> list[Span]:
 
 
 def _described(interval: Interval, other: Interval) -> str:
-    own = [name for name in _names(interval) if name not in _names(other)]
+    theirs = _names(other) + _table_names(other)
+    own = [name for name in _names(interval) + _table_names(interval) if name not in theirs]
     return repr(own[0]) if own else str(interval.row.table.sheet)

@@ -1,7 +1,6 @@
 """Solomon Coder's sheet: the time, then a column for each category with the behaviour's name."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from unicodedata import normalize
 
 from actionboe.annotations.intervals import REMARKS, Interval
@@ -36,25 +35,9 @@ def read_solomon(table: Table, video: str) -> Iterator[Interval]:
     if "label" in table.named or clocks.get("time") != 0:
         columns = [table.columns["label"]]
     use_columns(table, clocks, columns)
-    if table.has("time"):
-        _check_even(table)
 
     def states(row: Row) -> list[State]:
         names = ((table.header[i], normalize("NFC", row.cells[i])) for i in columns)
         return [(category, name) for category, name in names if name not in ("", "NA")]
 
-    return read_steps(table, video, states)
-
-
-def _check_even(table: Table) -> None:
-    """A list of moments says neither how long each behaviour lasts nor that it is a point."""
-    usual = None
-    for before, row in pairwise(table):
-        if all(before[name] == row[name] for name in ABOUT_THE_VIDEO):
-            step = row.seconds("time") - before.seconds("time")
-            if abs(step - (usual := usual or step)) > _ROUNDING:
-                heading = table.header[table.columns["time"]]
-                raise row.error(
-                    "the times are not evenly spaced, as they are in Solomon Coder's sheet; for "
-                    f"point events, give --columns start={heading} --columns end={heading}"
-                )
+    return read_steps(table, video, states, _ROUNDING)

@@ -48,9 +48,12 @@ def use_columns(table: Table, clocks: dict[str, int], behaviours: Collection[int
 
 
 def read_steps(
-    table: Table, video: str, states: Callable[[Row], Iterable[State] | None]
+    table: Table, video: str, states: Callable[[Row], Iterable[State] | None], jitter: float
 ) -> Iterator[Interval]:
-    """Turn runs into intervals. `states` lists what a row shows, or is None if it is not scored."""
+    """Turn runs into intervals. `states` lists what a row shows, or is None if it is not scored.
+
+    Unless frames are numbered too, steps of time may differ by only `jitter` seconds.
+    """
     in_frames = not table.has("time")
 
     def owner(row: Row) -> tuple[str, ...]:
@@ -59,7 +62,8 @@ def read_steps(
     for (named, region, subject, *rater), rows in groupby(table, owner):
         running: dict[State, tuple[float, Row]] = {}
         about, before, is_scored = None, 0.0, False
-        for edge, row, is_past in _frame_edges(rows) if in_frames else _time_edges(rows):
+        edges = _frame_edges(rows) if in_frames else _time_edges(rows, jitter)
+        for edge, row, is_past in edges:
             about = about or Interval(
                 row, named, in_frames=in_frames, fps=stated_rate(row), region=region,
                 subject=subject, rater=tuple(rater),
@@ -91,13 +95,20 @@ def _frame_edges(rows: Iterable[Row]) -> Iterator[tuple[float, Row, bool]]:
     yield frame + 1, row, True
 
 
-def _time_edges(rows: Iterable[Row]) -> Iterator[tuple[float, Row, bool]]:
+def _time_edges(rows: Iterable[Row], jitter: float) -> Iterator[tuple[float, Row, bool]]:
     """Give each row's time, and then the time one step past the last."""
-    last, step = None, 0.0
+    last, step, usual = None, 0.0, 0.0
     for row in rows:
         time = row.seconds("time")
         if last is not None and (step := time - last) <= 0:
             raise row.error(f"the time ({row['time']}) is not after that of the row before")
+        # A list of moments says neither how long each behaviour lasts nor that it is a point.
+        if abs(step - (usual := usual or step)) > jitter and not row["frame"]:
+            heading = row.table.header[row.table.columns["time"]]
+            raise row.error(
+                "the times are not evenly spaced, so the rows are not steps of time; for point "
+                f"events with labels, give --columns start={heading} --columns end={heading}"
+            )
         yield time, row, False
         last = time
     yield round(time + step, 9), row, True

@@ -19,15 +19,14 @@ _ALWAYS = ("video", "start", "end", "label")
 
 def write_scored_table(annotations: "Annotations", path: Path, overwrite: bool) -> None:
     """Write a row for each bout, and one for each scored stretch that has none."""
-    is_partial = any(recording.scored is not None for recording in annotations.recordings)
     folder = path.resolve().parent
-    rows = [row for r in annotations.recordings for row in _rows(r, folder, is_partial)]
+    rows = [row for r in annotations.recordings for row in _rows(r, folder)]
     header = [n for n in _COLUMNS if n in _ALWAYS or any(row.get(n) is not None for row in rows)]
     cells = ([row.get(name) for name in header] for row in rows)
     write_table(path, header, cells, overwrite=overwrite, kind="data")
 
 
-def _rows(recording: "Recording", folder: Path, is_partial: bool) -> Iterator[dict[str, Any]]:
+def _rows(recording: "Recording", folder: Path) -> Iterator[dict[str, Any]]:
     video = recording.clip.path.parent.resolve() / recording.clip.path.name
     if not video.exists():
         video = recording.clip.path
@@ -36,7 +35,9 @@ def _rows(recording: "Recording", folder: Path, is_partial: bool) -> Iterator[di
     about = {name: getattr(recording, name) for name in ("region", "group", "fold", "split")}
     about |= {"video": video.as_posix(), "fps": recording.clip.fps}
     for span in recording.scored_spans():
-        scored = {"scored_start": span[0], "scored_end": span[1]} if is_partial else {}
+        scored = (
+            {} if recording.scored is None else {"scored_start": span[0], "scored_end": span[1]}
+        )
         bouts = [
             {"start": start, "end": end, "label": bout.label, "score": bout.score}
             for bout in recording.bouts

@@ -148,6 +148,8 @@ def test_missing_values_as_r_writes_them(folder):
         ([PLAIN, "a.mkv,12:00:01 AM,12:00:02 AM,x"], "row 2: .*time of day, as a spreadsheet"),
         ([f"{PLAIN},status", "a,0,1,x,ok", "a,1,2,X,ok"], "row 3: .*letter case"),
         ([PLAIN, "a,0,1,arm wave", "a,1,2,arm\xa0wave."], "row 3: .*spacing or a full stop"),
+        (["video,From,To,What,Sure", "a,0,1.5,x,1"], "no column named start.*--columns"),
+        (["time,x,y", "0,1,0", "0.2,0,1", "1.9,1,0"], "row 4: .*not evenly spaced"),
         (["name,x,y,width,height", "left,0,0,8,8"], "lists regions"),
         ([PLAIN, "a.mkv,NA,NA,x"], "row 2: x has no start"),
         ([PLAIN, "a.mkv,NA,1,x"], "row 2: start must be seconds"),

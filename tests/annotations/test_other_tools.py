@@ -126,6 +126,15 @@ def test_tiers_that_score_the_same_thing(folder):
     assert bouts(load(folder, *lines, name="a.txt", rater="bo")) == {"a": [(0.6, 1, "x")]}
 
 
+def test_two_files_with_the_same_tier(folder):
+    files = [
+        write_lines(folder / f"{n}.txt", MEDIA, f"t\t\t0.{i}\t1.0\tx") for i, n in enumerate("mn")
+    ]
+    with pytest.raises(InputError, match="'m' and 'n' both score x"):
+        load_annotations(files)
+    assert bouts(load_annotations(files, rater="n")) == {"a": [(0.1, 1, "x")]}
+
+
 def test_observer_xt(folder):
     header = "Time_Relative_hmsf;Duration_sf;Observation;Event_Log;Subject;Behavior;Event_Type"
     events = [("00,500;0,5", "x;State start"), ("01,000;0", "x;State stop")]

@@ -27,6 +27,14 @@ def test_a_subject_names_the_region(folder):
     assert bouts(data) == {"a/left": [(0, 1, "x")], "a/right": [(1, 2, "y")]}
 
 
+def test_a_video_that_the_regions_file_leaves_out(folder):
+    (folder / "r.csv").write_text("name,x,y,w,h,video\nleft,0,0,8,16,b")
+    data = load(folder, f"{PLAIN},region", "a,0,1,x,NA", regions=folder / "r.csv")
+    assert bouts(data) == {"a": [(0, 1, "x")]}
+    with pytest.raises(InputError, match=r"unknown subject 'Left'; the regions of a\.mkv .*: none"):
+        load(folder, *SUBJECTS, regions=folder / "r.csv")
+
+
 def test_the_only_region_needs_no_naming(folder):
     data = load(folder, TABULAR, "o,mouse,x,,POINT,1,a.mkv", regions=[LEFT])
     assert bouts(data) == {"a/left": [(1, 1, "x")]}
