@@ -56,14 +56,16 @@ def read_steps(
     """
     in_frames = not table.has("time")
 
+    def edges(rows: Iterable[Row]) -> Iterator[tuple[float, Row, bool]]:
+        return _frame_edges(rows) if in_frames else _time_edges(rows, jitter)
+
     def owner(row: Row) -> tuple[str, ...]:
         return row["path"] or video, row["region"], row["subject"], *rater_of(row)
 
     for (named, region, subject, *rater), rows in groupby(table, owner):
         running: dict[State, tuple[float, Row]] = {}
         about, before, is_scored = None, 0.0, False
-        edges = _frame_edges(rows) if in_frames else _time_edges(rows, jitter)
-        for edge, row, is_past in edges:
+        for edge, row, is_past in edges(rows):
             about = about or Interval(
                 row, named, in_frames=in_frames, fps=stated_rate(row), region=region,
                 subject=subject, rater=tuple(rater),

@@ -48,7 +48,7 @@ def regions_for(regions: Regions, video: Any) -> list[Region]:
     Examples
     --------
     >>> _ = open("arenas.csv", "w").write("name,x,y,width,height\\nleft,0,0,160,240\\n")
-    >>> ab.regions_for("arenas.csv", "cage.mp4")
+    >>> regions_for("arenas.csv", "cage.mp4")
     [Region(name='left', x=0, y=0, width=160, height=240)]
     """
     return Layout(regions).expected_in(as_clip(video))
