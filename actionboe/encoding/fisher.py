@@ -16,6 +16,7 @@ from actionboe.core.errors import InputError, check_choice, check_number
 from actionboe.core.parallel import check_cancelled, map_threads
 from actionboe.core.stage import Transformer
 from actionboe.encoding.mixture import Mixture, with_powers
+from actionboe.encoding.movement import LENGTH, N_NEGATED, summarise_movement
 from actionboe.encoding.parted_vectors import PartedVectors
 from actionboe.encoding.pca import principal_axes
 from actionboe.features.features import Features, check_features, check_length, sample_features
@@ -32,9 +33,8 @@ def centred_positions(clip: Features) -> Floats:
     places = clip.positions[:, 1:]
     sums = np.array([np.bincount(frames, weights, 1) for weights in (None, *places.T)], float)
     sums = gaussian_filter1d(sums, _CENTRING_SECONDS * clip.fps, mode="constant")[:, frames]
-    return ((places - (sums[1:] / sums[0]).T) / (_POSITION_UNIT * clip.in_view().shape[1])).astype(
-        np.float32
-    )
+    unit = _POSITION_UNIT * clip.in_view().shape[1]
+    return ((places - (sums[1:] / sums[0]).T) / unit).astype(np.float32)
 
 
 class FisherVectors(Transformer):
@@ -42,23 +42,33 @@ class FisherVectors(Transformer):
 
     Each channel is reduced by PCA and joined by its position. Where the features say how they
     mirror, the Gaussians come in mirror-image pairs, and the vector has a part that mirroring
-    leaves alone and a part that it negates. Any scene descriptors are averaged into a third.
+    leaves alone ("motion") and a part that it negates ("direction"). A summary of any
+    ``Features.motion`` ("movement") and the mean of any scene descriptors ("scene") follow.
 
     Parameters
     ----------
-    n_gaussians : int, default=64
-        Gaussians, or pairs of them, for each channel; at most one for every two clips.
-    n_components : int, default=48
+    n_gaussians : int
+        Gaussians, or pairs of them, for each channel; at most one for each training clip.
+    n_components : int
         The length of a channel after PCA.
-    position_weight : float, default=1
+    position_weight : float
         For positions in fifths of the picture's height, against descriptors of unit variance.
-    power : float, default=0.4
+    power : float
         Each value of the vector is raised to this, keeping its sign.
-    mirror : bool, default=True
+    mirror : bool
         False ignores what the features say about mirroring.
-    max_samples : int, default=12000
+    movement : bool
+        Add a summary of how much moves, how fast and in what order, where the features say.
+    max_samples : int
         Descriptors to fit on, drawn evenly from the clips.
-    random_state : int or None, default=0
+    random_state : int or None
+        Seeds that draw and the mixtures.
+
+    Examples
+    --------
+    >>> features = ab.DenseFeatures(height=60).transform(ab.demo_dataset(n_people=1).clips)
+    >>> list(ab.FisherVectors().fit_transform(features).parts)
+    ['motion', 'direction', 'movement']
     """
 
     n_gaussians: int = 64
@@ -66,8 +76,16 @@ class FisherVectors(Transformer):
     position_weight: float = 1.0
     power: float = 0.4
     mirror: bool = True
+    movement: bool = True
     max_samples: int = 12_000
     random_state: int | None = 0
+
+    @classmethod
+    def _upgrade(cls, version: int, parameters: dict[str, Any], learned: dict[str, Any]) -> None:
+        if version < 2:
+            parameters["movement"] = False
+            if learned:
+                learned |= {"movement_length_": 0, "channel_names_": ()}
 
     def check(self) -> None:
         check_number("n_gaussians", self.n_gaussians, 1, 1024, whole=True)
@@ -75,19 +93,30 @@ class FisherVectors(Transformer):
         check_number("position_weight", self.position_weight, 0, 100)
         check_number("power", self.power, 0.05, 1)
         check_choice("mirror", self.mirror, (False, True))
+        check_choice("movement", self.movement, (False, True))
         check_number("max_samples", self.max_samples, 2, 200_000, whole=True)
 
     def fit(self, X: Iterable[Any], y: Any = None) -> Self:
-        """Learn each channel's projection and mixture from a list of `Features`."""
+        """Learn each channel's projection and mixture.
+
+        Parameters
+        ----------
+        X : list of Features
+            The training clips.
+        y : None
+            Ignored.
+        """
         self.check()
         rng = np.random.default_rng(self.random_state)
         parts = sample_features(X, self.max_samples, rng, _with_places)
         descriptors = np.concatenate([part.descriptors for part in parts])
         places = self.position_weight * np.concatenate([part.body for part in parts])
         first = parts[0]
-        # With more Gaussians than this, each would model a single clip and hide what clips share.
-        count = max(min(self.n_gaussians, len(parts) // 2, len(descriptors) // 8), 1)
+        # With more Gaussians than this, each would model a piece of one clip, shared by no other.
+        count = max(min(self.n_gaussians, len(parts), len(descriptors) // 8), 1)
         self.edges_ = np.cumsum([0, *(first.channels or descriptors.shape[1:])]).tolist()
+        self.channel_names_ = first.channel_names or ()
+        self.movement_length_ = LENGTH if self.movement and first.motion is not None else 0
         self.scene_length_ = 0 if first.scene is None else first.scene.descriptors.shape[1]
 
         def learn(job: Any) -> dict[str, Any]:
@@ -132,7 +161,13 @@ class FisherVectors(Transformer):
         }
 
     def transform(self, X: Iterable[Any]) -> PartedVectors:
-        """Return a row for each clip. Its ``parts`` say which columns are which."""
+        """Return a row for each clip. Its ``parts`` say which columns are which.
+
+        Parameters
+        ----------
+        X : list of Features
+            The clips. One without descriptors gets zeros.
+        """
         clips = check_features(X)
         mixtures, vectors = self._prepare(len(clips))
 
@@ -140,22 +175,30 @@ class FisherVectors(Transformer):
             clip = clips[i].load()
             check_length(clip, self.edges_[-1])
             if len(clip):
-                self._encode(clip, np.array([[0, len(clip)]]), mixtures, vectors[i : i + 1])
+                spans, runs = np.array([[[0, clip.shape[0]]], [[0, len(clip)]]])
+                self._encode(clip, spans, runs, mixtures, vectors[i : i + 1])
                 self._encode_scene(clip.scene, vectors[i])
 
         map_threads(encode, range(len(clips)))
         return vectors
 
     def transform_windows(self, features: Features, spans: Indices) -> PartedVectors:
-        """Return a row for each (first, stop) span of frames, visiting each descriptor once.
+        """Return a row for each window of one clip, visiting each descriptor once.
 
         This is `transform` of those windows, except that positions near a window's ends are
-        centred with the help of the frames beyond. Every window must have features.
+        centred with the help of the frames beyond.
+
+        Parameters
+        ----------
+        features : Features
+            The whole clip's.
+        spans : ndarray of shape (n_windows, 2)
+            Each window's first frame and the one after its last. Every window must have features.
         """
         mixtures, vectors = self._prepare(len(spans))
         check_length(features, self.edges_[-1])
         clip = features.take(np.argsort(features.positions[:, 0], kind="stable"))
-        self._encode(clip, np.searchsorted(clip.positions[:, 0], spans), mixtures, vectors)
+        self._encode(clip, spans, np.searchsorted(clip.positions[:, 0], spans), mixtures, vectors)
         for span, out in zip(spans if self.scene_length_ else (), vectors, strict=False):
             self._encode_scene(clip.window(*span).scene, out)
         return vectors
@@ -164,27 +207,50 @@ class FisherVectors(Transformer):
         """Build the mixtures, and `count` empty vectors."""
         check_is_fitted(self)
         mixtures = [Mixture(**channel["mixture"]) for channel in self.channels_]
-        size = sum(2 * mixture.means.size for mixture in mixtures)
+        sizes = [2 * mixture.means.size for mixture in mixtures]
+        is_mirrored = mixtures[0].signs is not None
+        negated = N_NEGATED if is_mirrored and self.movement_length_ else 0
         lengths = {
-            "motion": size,
-            "direction": 0 if mixtures[0].signs is None else size,
+            "motion": sum(sizes),
+            "direction": is_mirrored * sum(sizes) + negated,
+            "movement": self.movement_length_ - negated,
             "scene": self.scene_length_,
         }
+        named = dict(zip(self.channel_names_, sizes, strict=False))
+        channels = {"motion": named, "direction": named | {"movement": negated}}
         if count * sum(lengths.values()) > MAX_VALUES:
             raise InputError(
                 f"the Fisher vectors would hold over {MAX_VALUES:,} values, the limit; "
                 "use fewer n_gaussians or n_components"
             )
-        return mixtures, PartedVectors(count, lengths)
+        return mixtures, PartedVectors(count, lengths, channels if named else None)
 
-    def _encode(self, clip: Features, runs: Indices, mixtures: list[Mixture], out: Any) -> None:
-        """Write the motion part of a row of `out` for each (first, stop) run of descriptors."""
-        places, column = self.position_weight * centred_positions(clip), 0
+    def _encode(
+        self, clip: Features, spans: Indices, runs: Indices, mixtures: list[Mixture], out: Any
+    ) -> None:
+        """Write all but the scene for each span of frames, whose descriptors are a run of rows."""
+        places, out = (
+            centred_positions(clip),
+            np.asarray(out)[:, : out.shape[1] - self.scene_length_],
+        )
+        edge = out.shape[1] - self.movement_length_
+        self._encode_channels(clip, self.position_weight * places, runs, mixtures, out[:, :edge])
+        if self.movement_length_:
+            if clip.motion is None:
+                raise InputError("this model needs Features.motion, and these features have none")
+            for (first, stop), rows, row in zip(spans, starmap(slice, runs), out, strict=True):
+                times = clip.positions[rows, 0] - first
+                row[edge:] = summarise_movement(
+                    times, places[rows], clip.motion[rows], stop - first, clip.fps
+                )
+
+    def _encode_channels(
+        self, clip: Features, places: Floats, runs: Indices, mixtures: list[Mixture], out: Floats
+    ) -> None:
         cuts = np.union1d(runs, np.arange(0, len(clip), _ROWS))
         # Runs that overlap are made of the same pieces, whose statistics add up.
         pieces_of = np.searchsorted(cuts, runs).tolist()
-        motion = np.asarray(out)[:, : out.shape[1] - self.scene_length_]
-        motion = motion.reshape(len(out), 1 if mixtures[0].signs is None else 2, -1)
+        motion, column = out.reshape(len(out), 1 if mixtures[0].signs is None else 2, -1), 0
         for (start, stop), channel, mixture in zip(
             pairwise(self.edges_), self.channels_, mixtures, strict=True
         ):

@@ -88,7 +88,9 @@ class Features:
             if sum(self.channels) != size or min(self.channels) < 1:
                 raise InputError(f"channels {self.channels} do not add up to the length {size}")
         if self.channel_names is not None:
-            self.channel_names = tuple(self.channel_names)
+            self.channel_names = names = tuple(self.channel_names)
+            if not len(names) == len(set(names)) == len(self.channels or ()):
+                raise InputError(f"channel_names must name each channel once; got {names}")
         for name, width in _EXTRA_COLUMNS.items():
             if (values := getattr(self, name)) is not None and np.shape(values) != (count, width):
                 raise InputError(f"{name} must have shape {count, width}; got {np.shape(values)}")

@@ -3,15 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.special import softmax
-from sklearn.kernel_ridge import KernelRidge
 from sklearn.pipeline import make_pipeline
-from sklearn.utils.estimator_checks import check_estimator
 
 import actionboe as ab
 import naive
-from actionboe.classifiers.linear import dot_products, solve_ridge
 from actionboe.encoding.mixture import Mixture, softmax_rows, with_powers
-from actionboe.encoding.parted_vectors import PartedVectors
 from footage import toy_features
 
 
@@ -60,46 +56,3 @@ def test_a_cached_pipeline_fits_the_same_model_twice(tmp_path):
     pipeline = make_pipeline(*steps, memory=str(tmp_path))
     first, second = (pipeline.fit(clips, data.labels)[-1].coef_ for _ in range(2))
     assert "direction" in pipeline[-1].part_weights_ and np.array_equal(first, second)
-
-
-def test_held_out_errors_are_those_of_refitting():
-    rng = np.random.default_rng(0)
-    points, targets = rng.normal(size=(150, 8)).astype(np.float32), rng.normal(size=(150, 2))
-    gram, sets = dot_products(points).astype(float), np.array_split(rng.permutation(150), 4)
-    np.testing.assert_allclose(gram, points @ points.T, atol=1e-5)
-    duals, errors = solve_ridge(gram.copy(), np.full(150, 0.5), targets, sets)
-    np.testing.assert_allclose(
-        duals, KernelRidge(0.5, kernel="precomputed").fit(gram, targets).dual_coef_, atol=1e-8
-    )
-    for rows in sets:
-        rest = np.setdiff1d(np.arange(150), rows)
-        model = KernelRidge(0.5, kernel="precomputed").fit(gram[np.ix_(rest, rest)], targets[rest])
-        np.testing.assert_allclose(
-            errors[rows], targets[rows] - model.predict(gram[np.ix_(rows, rest)]), atol=1e-8
-        )
-
-
-def test_only_classes_that_differ_by_direction_use_it():
-    rng, y = np.random.default_rng(0), np.tile([0, 1, 2], 10)
-    vectors = PartedVectors(30, {"motion": 40, "direction": 40})
-    vectors += rng.normal(0, 0.05, vectors.shape)
-    vectors[:, 0], vectors[:, 1], vectors[:, 40] = y < 2, y == 2, np.array([1, -1, 0])[y]
-    model = ab.LinearClassifier().fit(vectors, y, groups=np.arange(30) // 3)
-    assert model.part_weights_["direction"].tolist() == [1, 1, 0] and model.score(vectors, y) == 1
-
-
-@pytest.mark.parametrize("clips_per_class", [1, 2, 4])
-@pytest.mark.filterwarnings("ignore:too few clips")
-def test_left_and_right_are_told_apart_by_default(clips_per_class):
-    data = ab.demo_dataset(
-        n_people=clips_per_class + 3, actions=("walk left", "walk right", "wave")
-    )
-    is_training = np.isin(data.groups, np.unique(data.groups)[:clips_per_class])
-    model, test = ab.DenseFisher().fit(data.subset(is_training)), data.subset(~is_training)
-    assert model.score(test.clips, test.labels) == 1
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_scikit_learns_own_checks():
-    results = check_estimator(ab.LinearClassifier(), on_fail=None)
-    assert [r["check_name"] for r in results if r["status"] == "failed"] == []

@@ -14,6 +14,7 @@ _GRID = 3  # cells to a side of a block, in space and in time
 _CELL_SIZES = (2, 4)  # in squares
 _PART = _GRID**3 * DIRECTIONS
 CHANNELS = (_PART, _PART, 2 * _PART, _PART)  # the two flow gradients make one channel
+CHANNEL_NAMES = ("gradient", "flow", "flow gradient", "change")
 _NOISE = (0.1, 0.005, 0.005, 0.1)  # in each channel's mean bin; it keeps flat blocks small
 SLABS = 6  # pairs of frames that share one quota of blocks
 _LEAST_MOTION = 0.03

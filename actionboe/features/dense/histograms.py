@@ -6,7 +6,14 @@ import numpy as np
 
 from actionboe.core.arrays import Floats
 from actionboe.core.errors import check_choice, check_number
-from actionboe.features.dense.blocks import CHANNELS, MIRROR, SLABS, describe_blocks, draw_blocks
+from actionboe.features.dense.blocks import (
+    CHANNEL_NAMES,
+    CHANNELS,
+    MIRROR,
+    SLABS,
+    describe_blocks,
+    draw_blocks,
+)
 from actionboe.features.dense.cells import GRAIN, cell_histograms
 from actionboe.features.dense.exposure import exposures
 from actionboe.features.dense.flow import WINDOWS
@@ -85,6 +92,7 @@ class DenseFeatures(SceneExtractor):
             mirror=MIRROR,
             scene=self.describe_scenes(block, motion_near),
             motion=flows,
+            channel_names=CHANNEL_NAMES,
         )
 
 

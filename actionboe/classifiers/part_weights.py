@@ -1,0 +1,77 @@
+"""Choosing, on held-out groups, how much each part of a clip's vector counts."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import log_softmax
+
+from actionboe.classifiers.balance import clip_shares, level_scores
+from actionboe.classifiers.ridge import Ridge
+from actionboe.core.arrays import Indices
+
+Mix = dict[str, float]
+
+_NAMES = ("scene", "gradient", "change", "flow gradient", "flow", "movement")
+MIXES = [
+    dict(zip(_NAMES, weights, strict=True))
+    for weights in (
+        (2.00, 1.4, 0.6, 1.4, 0.6, 0.01),
+        (0.25, 1.4, 0.6, 1.4, 0.6, 0.01),
+        (0.00, 1.4, 0.6, 1.4, 0.6, 0.01),
+        (0.00, 0.0, 0.0, 2.0, 2.0, 1.00),
+    )
+]
+"""Weights on the kernel of each part or channel, from trusting looks to trusting only motion."""
+DIRECTIONS = (0.0, 0.2, 1.0)
+"""The weights that a class may give to the part that mirroring negates."""
+
+_DOUBT = 0.5  # standard errors by which another mix must beat the first
+_SHARPNESS = np.geomspace(0.05, 8, 24)[:, None, None]  # factors on scores of unit deviation
+_UNTESTED = 0.5  # the weight on direction for a class of one clip
+_ENOUGH = 10  # clips of a class, which would show it if direction mattered
+_MARGIN, _LEAST_MARGIN = 0.3, 0.03  # by which a class's error must fall; the first over its clips
+
+
+def has_several_groups(y: Indices, groups: Indices) -> NDArray[np.bool_]:
+    """Say for each clip whether its class is also found outside its group."""
+    return np.bincount(np.unique(np.column_stack([y, groups]), axis=0)[:, 0])[y] > 1
+
+
+def choose_mix(held_out: list[NDArray[np.float64]], y: Indices, groups: Indices) -> int:
+    """Pick the mix whose held-out scores are likeliest; the first, unless another clearly is."""
+    shares = clip_shares(y) * has_several_groups(y, groups)
+    if not shares.any():
+        return 0
+    shares /= shares.sum()
+    losses = np.array([_log_losses(scores, y, shares) for scores in held_out])
+    excess = losses - losses[0]
+    means = excess @ shares
+    # Clips of one class and group stand or fall together, so each such set is one observation.
+    sets = np.unique(np.column_stack([y, groups]), axis=0, return_inverse=True)[1]
+    errors = [np.linalg.norm(np.bincount(sets, shares * e)) for e in excess - means[:, None]]
+    prior = (np.arange(len(held_out)) > 0) / len(y)
+    return int(np.argmin(means + _DOUBT * np.array(errors) + prior))
+
+
+def _log_losses(scores: NDArray[np.float64], y: Indices, shares: Any) -> NDArray[np.float64]:
+    """Each clip's log loss under the best calibration, since mixes differ in their scale."""
+    offsets, scales = level_scores(scores, y)
+    scores = (scores - offsets) / scales
+    logs = log_softmax(_SHARPNESS * scores / (scores.std() + 1e-12), axis=2)
+    losses = -logs[:, np.arange(len(y)), y]
+    return losses[np.argmin(losses @ shares)]
+
+
+def choose_directions(
+    solve: Callable[[float], Ridge], y: Indices, groups: Indices
+) -> NDArray[np.float64]:
+    """Pick one of `DIRECTIONS` for each class. `solve` fits the classes with one of them."""
+    # Of a class that has only one group, single clips are held out.
+    sets = np.where(has_several_groups(y, groups), len(y) + groups, np.arange(len(y)))
+    counts, ridges = np.bincount(y), map(solve, DIRECTIONS)
+    losses = np.array([clip_shares(y) @ (r.targets - r.held_out(sets)) ** 2 for r in ridges])
+    usual = np.where(counts < _ENOUGH, 1, 0)
+    losses[usual, np.arange(len(counts))] *= 1 - np.maximum(_MARGIN / counts, _LEAST_MARGIN)
+    return np.where(counts > 1, np.take(DIRECTIONS, losses.argmin(axis=0)), _UNTESTED)
