@@ -145,7 +145,7 @@ def check_dataset(
     )
     duplicates = []
     for copies in _sets_of_copies(surveys):
-        names = name_some(clip_name(clips, i) for i in copies)
+        names = name_some(_name(clips, i) for i in copies)
         if len({labels[i] for i in copies}) > 1:
             problems.append(f"Duplicates with different labels: {names}")
         elif len({parts[i] for i in copies}) > 1:
@@ -157,9 +157,14 @@ def check_dataset(
     if still := [
         i for i, survey in surveys.items() if not np.ptp(survey.fingerprint, axis=0).any()
     ]:
-        notes.append(f"nothing moves in {name_some(clip_name(clips, i) for i in still)}")
+        notes.append(f"nothing moves in {name_some(_name(clips, i) for i in still)}")
     summary = [data.summary(), *_describe_footage(list(surveys.values()))]
     return CheckReport(summary, data.class_table(), unreadable, duplicates, problems, notes, drawn)
+
+
+def _name(clips: list[Any], i: int) -> str:
+    region = getattr(clips[i], "region", None)
+    return clip_name(clips, i) + (f" ({region.name})" if region else "")
 
 
 def _regions_of(clips: list[Any], layout: Layout) -> tuple[dict[Clip, list[Region]], list[str]]:
