@@ -16,6 +16,7 @@ from actionboe.annotations.intervals import Interval, Mark, paired, rater_of
 from actionboe.annotations.library import Library
 from actionboe.data.boris_writing import REGIONS_VARIABLE
 from actionboe.data.file_search import file_name
+from actionboe.data.regions import WHOLE_PICTURE
 from actionboe.data.spans import Span
 from actionboe.data.tables import Row, Table, column_name
 
@@ -105,6 +106,8 @@ def on_each_file(
 ) -> Iterator[Interval]:
     """Cut an observation's events, and its `scored` interval, at the ends of its files."""
     regions = list(filter(None, about[REGIONS_VARIABLE].split("|")))
+    whole = WHOLE_PICTURE if WHOLE_PICTURE in regions else ""
+    regions = [region for region in regions if region != whole]
     session = (name or about.table.path.stem) if len(playlist.files) > 1 else None
     rater = tuple(filter(None, (name, *rater_of(about))))
 
@@ -117,7 +120,7 @@ def on_each_file(
             if first < last or low <= start == end < high:
                 yield Interval(
                     row, file, label, round(first - origin, 6), round(last - origin, 6),
-                    region=subject if regions else "", subject=subject, rater=rater,
+                    region=subject if regions and subject else whole, subject=subject, rater=rater,
                     has_ethogram=True, session=session, length=length,
                 )  # fmt: skip
 

@@ -8,8 +8,9 @@ from actionboe.annotations.library import Library
 from actionboe.annotations.plain import stated_rate
 from actionboe.core.errors import InputError
 from actionboe.core.summaries import name_some
-from actionboe.data.regions import Layout, named_region
+from actionboe.data.regions import WHOLE_PICTURE, Layout, named_region
 from actionboe.video.clips import Clip, Region
+from actionboe.video.reading import probe_video
 
 Place = tuple[Clip, str | None]
 """A clip, and the name of its region, which may be all that is known of it."""
@@ -37,11 +38,21 @@ def by_region(
 ) -> dict[Place, list[Interval]]:
     """Sort a video's intervals by the region that each names, in a column or by its subject."""
     regions = layout.of(clip)
+    if not named_region(regions, WHOLE_PICTURE) and any(
+        i.region == WHOLE_PICTURE for i in intervals
+    ):
+        rest = [interval for interval in intervals if interval.region != WHOLE_PICTURE]
+        places = by_region(clip, rest, layout, names_suffice) if rest else {}
+        whole = [interval for interval in intervals if interval.region == WHOLE_PICTURE]
+        return places | {(clip, None): places.get((clip, None), []) + whole}
     if not named_region(regions, "NA"):  # as R writes an empty cell
         intervals = [i._replace(region="") if i.region == "NA" else i for i in intervals]
     if not layout:
         return _by_name(clip, intervals, names_suffice)
     if not (regions or any(i.region for i in intervals) or len({i.subject for i in intervals}) > 1):
+        return {(clip, None): intervals}
+    is_left_blank = all(i.row.table.has("region") and not i.region for i in intervals)
+    if is_left_blank and _is_too_small(clip, regions):  # a single arena, among divided videos
         return {(clip, None): intervals}
     subjects = {i.subject or i.tier for i in intervals if i.label}
     is_alone = len(regions) == 1 and len(subjects) < 2
@@ -65,6 +76,14 @@ def by_region(
     return {(replace(clip, region=r), r.name): parts[r] for r in regions if r in parts}
 
 
+def _is_too_small(clip: Clip, regions: list[Region]) -> bool:
+    try:
+        info = probe_video(clip)
+    except InputError:  # which is reported with its row when its times are checked
+        return False
+    return any(r.x + r.width > info.width or r.y + r.height > info.height for r in regions)
+
+
 def _by_name(
     clip: Clip, intervals: list[Interval], names_suffice: bool
 ) -> dict[Place, list[Interval]]:
@@ -84,7 +103,8 @@ def _find(interval: Interval, clip: Clip, layout: Layout) -> Region:
     if not name:
         known = name_some((region.name for region in regions), 12)
         raise interval.row.error(
-            f"has no region or subject, and {clip} has these: {known or 'none'}"
+            f"has no region or subject, and {clip} has these: {known or 'none'}; "
+            f"for all of it, write {WHOLE_PICTURE!r} as the region"
         )
     try:
         return layout.find(clip.path, name, "region" if interval.region else "subject")

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from actionboe.core.errors import InputError
 from actionboe.core.outputs import output_path
+from actionboe.data.regions import WHOLE_PICTURE
 from actionboe.data.spans import Span, parts_within
 from actionboe.video.reading import probe_video
 
@@ -32,11 +33,14 @@ def write_boris_project(annotations: "Annotations", path: Path, overwrite: bool)
     lasting = {b.label for recording in recordings for b in recording.bouts if b.end > b.start}
     points = set(annotations.behaviours) - lasting
     now = dt.datetime.now().isoformat(timespec="seconds")
+    subjects = dict.fromkeys(recording.region for recording in recordings if recording.region)
     observations = {}
     for name, span, parts in _sittings(recordings):
         observations[name] = _observation(parts, span, points) | {"date": now}
+        if subjects:
+            regions = "|".join(part.region or WHOLE_PICTURE for part in parts)
+            observations[name]["independent_variables"][REGIONS_VARIABLE] = regions
     variables = dict.fromkeys(v for o in observations.values() for v in o["independent_variables"])
-    subjects = dict.fromkeys(recording.region for recording in recordings if recording.region)
     labels = [str(label) for label in annotations.ethogram]
     project = {
         "project_format_version": "7.0",
@@ -97,8 +101,6 @@ def _observation(parts: list["Recording"], span: Span, points: set[str]) -> dict
     fps = probe_video(replace(first.clip, region=None)).fps
     video = first.clip.path.resolve().as_posix()
     variables = {n: str(getattr(first, n)) for n in _DIVISION if getattr(first, n) is not None}
-    if first.region:
-        variables[REGIONS_VARIABLE] = "|".join(str(part.region) for part in parts)
     events = [
         [time, part.region or "", str(label), "", "", round(time * fps)]
         for part in parts

@@ -20,6 +20,7 @@ from actionboe.video.reading import as_clip, open_video, working_size
 
 Regions = StrPath | Iterable[Region] | None
 
+WHOLE_PICTURE = "whole picture"  # in place of a region's name, for a video that is not divided
 MAX_REGIONS = 1536  # in one video; the wells of the largest plate
 _SIDES = ("x", "y", "width", "height")
 _ALIASES = {

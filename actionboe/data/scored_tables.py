@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from actionboe.data.regions import WHOLE_PICTURE
 from actionboe.data.spans import parts_within
 from actionboe.data.tables import write_table
 
@@ -21,6 +22,8 @@ def write_scored_table(annotations: "Annotations", path: Path, overwrite: bool) 
     """Write a row for each bout, and one for each scored stretch that has none."""
     folder = path.resolve().parent
     rows = [row for r in annotations.recordings for row in _rows(r, folder)]
+    if any(recording.region for recording in annotations.recordings):
+        rows = [row | {"region": row["region"] or WHOLE_PICTURE} for row in rows]
     header = [n for n in _COLUMNS if n in _ALWAYS or any(row.get(n) is not None for row in rows)]
     cells = ([row.get(name) for name in header] for row in rows)
     write_table(path, header, cells, overwrite=overwrite, kind="data")

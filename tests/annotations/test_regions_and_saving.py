@@ -82,6 +82,17 @@ def test_saving_keeps_everything(week, folder, name):
         load_annotations(folder / name)
 
 
+@pytest.mark.parametrize("name", ["s.csv", "s.boris"])
+def test_single_arenas_stay_whole_beside_regions_for_all_videos(week, folder, name):
+    for own in ([], [Bout(0, 1, "x")]):
+        week.recordings[0].bouts = own
+        mixed = Annotations(week.recordings)
+        mixed.save(folder / name)
+        assert bouts(load_annotations(folder / name, regions=HALVES)) == bouts(mixed)
+    wide = [LEFT, Region("right", 16, 0, 16, 16)]
+    assert bouts(load(folder, f"{PLAIN},region", "a,0,1,x,", regions=wide)) == {"a": [(0, 1, "x")]}
+
+
 def test_a_corrected_project_is_read_back_and_kept(folder):
     found = [
         SimpleNamespace(
