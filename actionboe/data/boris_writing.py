@@ -34,7 +34,7 @@ def write_boris_project(annotations: "Annotations", path: Path, overwrite: bool)
     points = set(annotations.behaviours) - lasting
     now = dt.datetime.now().isoformat(timespec="seconds")
     subjects = dict.fromkeys(recording.region for recording in recordings if recording.region)
-    observations = {}
+    observations: dict[str, dict[str, Any]] = {}
     for name, span, parts in _sittings(recordings):
         observations[name] = _observation(parts, span, points) | {"date": now}
         if subjects:
