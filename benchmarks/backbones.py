@@ -26,7 +26,8 @@ def plain_dinov2(clip: Path) -> partial[None]:
     torch.set_num_threads(1)
     transformers.logging.disable_progress_bar()
     model = transformers.AutoModel.from_pretrained(MODELS["DINOv2-small"], use_kernels=False)
-    count = len(ab.DenseFeatures(backbone=MODELS["DINOv2-small"], cache=False).extract(clip).scene)
+    extractor = ab.DenseFeatures(backbone=MODELS["DINOv2-small"], pictures_per_second=1)
+    count = len(extractor.extract(clip).scene)
 
     @torch.inference_mode()
     def run(pictures: torch.Tensor) -> None:

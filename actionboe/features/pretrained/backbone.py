@@ -35,13 +35,12 @@ class BackboneFeatures(SceneExtractor):
     reframe: bool = True
     steady: bool = True
     backbone: str | Path = "facebook/dinov2-small"
-    pictures_per_second: float = 2
+    pictures_per_second: float | None = 2
     patches_per_picture: int = 64
 
     def needs(self) -> Needs:
         open_checkpoint(self.backbone)  # unlike its base, this extractor cannot do without one
         check_number("patches_per_picture", self.patches_per_picture, 1, 10_000, whole=True)
-        check_number("pictures_per_second", self.pictures_per_second, 0.05, 30)
         return self.with_backbone(Needs(context=2, period=self._interval(), motion=True))
 
     def describe(self, block: Block) -> Features:

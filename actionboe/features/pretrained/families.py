@@ -20,14 +20,14 @@ class Family(NamedTuple):
     time : {None, "batch", "first", "last"}
         For a video model, where time runs: along the batch, or among the tokens, as their
         slowest or their fastest axis.
-    most_patches : int, optional
-        For a model trained on pictures of several sizes, the patches to a side that suffice.
+    any_size : bool
+        Whether its image processor chooses the pictures' size. Otherwise the model fixes it.
     """
 
     model: str
     whole: Literal["class", "mean", "pooled"]
     time: Literal["batch", "first", "last"] | None = None
-    most_patches: int | None = None
+    any_size: bool = False
 
 
 FAMILIES = {
@@ -35,9 +35,9 @@ FAMILIES = {
     "videomae": Family("VideoMAEModel", "mean", "first"),
     "vivit": Family("VivitModel", "class", "first"),
     "timesformer": Family("TimesformerModel", "class", "last"),
-    "dinov2": Family("Dinov2Model", "class", most_patches=12),
-    "dinov2_with_registers": Family("Dinov2WithRegistersModel", "class", most_patches=12),
-    "dinov3_vit": Family("DINOv3ViTModel", "class", most_patches=12),
+    "dinov2": Family("Dinov2Model", "class", any_size=True),
+    "dinov2_with_registers": Family("Dinov2WithRegistersModel", "class", any_size=True),
+    "dinov3_vit": Family("DINOv3ViTModel", "class", any_size=True),
     "vit": Family("ViTModel", "class"),
     "vit_msn": Family("ViTMSNModel", "class"),
     "deit": Family("DeiTModel", "class"),
@@ -48,15 +48,15 @@ FAMILIES = {
     "siglip": Family("SiglipVisionModel", "pooled"),
     "swin": Family("SwinModel", "mean"),
     "swinv2": Family("Swinv2Model", "mean"),
-    "resnet": Family("ResNetModel", "mean"),
-    "regnet": Family("RegNetModel", "mean"),
-    "bit": Family("BitModel", "mean"),
-    "convnext": Family("ConvNextModel", "mean"),
-    "convnextv2": Family("ConvNextV2Model", "mean"),
-    "efficientnet": Family("EfficientNetModel", "mean"),
-    "mobilenet_v1": Family("MobileNetV1Model", "mean"),
-    "mobilenet_v2": Family("MobileNetV2Model", "mean"),
-    "poolformer": Family("PoolFormerModel", "mean"),
-    "segformer": Family("SegformerModel", "mean"),
+    "resnet": Family("ResNetModel", "mean", any_size=True),
+    "regnet": Family("RegNetModel", "mean", any_size=True),
+    "bit": Family("BitModel", "mean", any_size=True),
+    "convnext": Family("ConvNextModel", "mean", any_size=True),
+    "convnextv2": Family("ConvNextV2Model", "mean", any_size=True),
+    "efficientnet": Family("EfficientNetModel", "mean", any_size=True),
+    "mobilenet_v1": Family("MobileNetV1Model", "mean", any_size=True),
+    "mobilenet_v2": Family("MobileNetV2Model", "mean", any_size=True),
+    "poolformer": Family("PoolFormerModel", "mean", any_size=True),
+    "segformer": Family("SegformerModel", "mean", any_size=True),
 }
 """By the ``model_type`` in a model's configuration."""

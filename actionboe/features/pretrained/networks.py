@@ -93,15 +93,9 @@ class Network:
         self.n_frames = config.num_frames if self._family.time else 1
         self._factor, self._offset = checkpoint.normalisation(plain=plain)
         self._patch = np.broadcast_to(_patch_size(config), 2)
-        self._size = np.array(checkpoint.picture_size())
-        if self._family.most_patches:
-            self._size = np.clip(self._size // self._patch, 1, self._family.most_patches)
-            self._size *= self._patch
-        elif hasattr(config, "num_attention_heads") or hasattr(config, "num_heads"):
-            # Position embeddings fix the size.
-            self._size = np.array(
-                height_and_width(getattr(config, "image_size", self._size.tolist()))
-            )
+        self._size = checkpoint.picture_size()
+        if not self._family.any_size:
+            self._size = height_and_width(config.image_size)
         option = "interpolate_pos_encoding"
         has_option = option in inspect.signature(self._model.forward).parameters
         self._options = {option: True} if plain and has_option else {}
@@ -128,9 +122,8 @@ class Network:
             cut = np.ascontiguousarray(pictures[:, top : top + kept[0], left : left + kept[1]])
             batch = torch.from_numpy(cut).permute(0, 3, 1, 2).float()
             if not self._plain:  # squeezed and not cropped, since actors are often off centre
-                size = self._size.tolist()
                 batch = torch.nn.functional.interpolate(
-                    batch, size, mode="bilinear", antialias=True
+                    batch, self._size, mode="bilinear", antialias=True
                 )
             factor, offset = (
                 torch.from_numpy(v)[:, None, None] for v in (self._factor, self._offset)

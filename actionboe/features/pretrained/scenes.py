@@ -25,6 +25,7 @@ from actionboe.features.pretrained.networks import (
 )
 from actionboe.video.reading import Block
 
+_VIDEO_RATE, _IMAGE_RATE = 1, 0.7  # fewer pictures cost less accuracy than smaller ones
 _CHOICES = 4  # pictures kept for each moment of a video model, so that short clips fill a snippet
 _DARK = 128  # pictures whose highlights fall short of this grey level are brightened to it
 _MOST_GAIN = 32
@@ -39,8 +40,9 @@ class SceneExtractor(Extractor):
     backbone : str or path-like, optional
         An image or video model, such as "microsoft/xclip-base-patch32": its name on
         huggingface.co, or its folder. This needs the ``backbone`` extra.
-    pictures_per_second : float
-        How often the backbone describes the picture. Its time grows in proportion.
+    pictures_per_second : float or None
+        How often the backbone describes the picture. Its time grows in proportion. None is 1 for
+        a video model and 0.7 for an image model.
     precision : {"auto", "float32", "bfloat16"}
         The backbone's arithmetic. "auto" is bfloat16 where the processor has it.
     brighten : bool
@@ -54,7 +56,7 @@ class SceneExtractor(Extractor):
     """
 
     backbone: str | Path | None = None
-    pictures_per_second: float = 1
+    pictures_per_second: float | None = None
     precision: str = "auto"
     brighten: bool = True
     own_preprocessing: bool = True
@@ -65,6 +67,7 @@ class SceneExtractor(Extractor):
         super()._upgrade(version, parameters, learned)
         if version < 2 and parameters.get("backbone") is not None:
             parameters |= {"precision": "float32", "brighten": False, "own_preprocessing": False}
+            parameters.setdefault("pictures_per_second", 1)
 
     def pin_backbone(self) -> Self:
         """Hold this extractor to the backbone's present files, from any working folder."""
@@ -89,7 +92,11 @@ class SceneExtractor(Extractor):
 
     def _interval(self) -> int:
         """The frames from one described moment to the next."""
-        return max(round(self.fps / self.pictures_per_second), 1)
+        rate = self.pictures_per_second
+        if rate is None:
+            rate = _VIDEO_RATE if self._checkpoint().family.time else _IMAGE_RATE
+        check_number("pictures_per_second", rate, 0.05, 30)
+        return max(round(self.fps / rate), 1)
 
     def with_backbone(self, needs: Needs) -> Needs:
         """Check the backbone and its settings, and add what it requires to `needs`.
@@ -101,7 +108,6 @@ class SceneExtractor(Extractor):
         """
         if self.backbone is None:
             return needs
-        check_number("pictures_per_second", self.pictures_per_second, 0.05, 30)
         check_choice("precision", self.precision, ("auto", "float32", "bfloat16"))
         for name in ("brighten", "own_preprocessing"):
             check_choice(name, getattr(self, name), (False, True))
