@@ -55,7 +55,7 @@ def summarise(options: Namespace) -> None:
 
 
 def merge(options: Namespace) -> None:
-    first, *rest = (_read(options, [table], need_videos=True) for table in options.tables)
+    first, *rest = (_read(options, [table]) for table in options.tables)
     merged = first.merge(*rest) if rest else first
     if not len(merged):
         raise InputError(f"{options.tables[0]}: no row scores a video")
