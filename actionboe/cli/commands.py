@@ -207,7 +207,7 @@ def check(options: Namespace) -> int:
     if options.regions:
         options.plot = options.plot or "regions.png"
         check_targets(options)
-    if has_suffix(options.data, VIDEO_SUFFIXES):
+    if has_suffix(Clip(options.data).path.name, VIDEO_SUFFIXES):
         regions = regions_for(options.regions, options.data) or [None]
         clips = [in_region(Clip(options.data), region) for region in regions]
         data: Any = ab.Annotations(

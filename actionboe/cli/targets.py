@@ -5,14 +5,12 @@ import stat
 from argparse import Namespace
 from collections.abc import Iterable
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from actionboe.core.errors import InputError, check_choice
 from actionboe.core.outputs import StrPath, check_output, is_stream
 from actionboe.data.tables import check_table_name
-from actionboe.reports.naming import partial_name
 
 _KINDS = {"plot": "figure", "boris": "data"} | dict.fromkeys(
     ("json", "scores", "summary", "differences"), "result"
@@ -39,7 +37,7 @@ class Target(NamedTuple):
 
     path: StrPath
     kind: str = "result"
-    source: StrPath | None = None
+    source: Any = None
 
 
 def check_targets(options: Namespace, more: Iterable[Target] = ()) -> None:
@@ -84,17 +82,3 @@ def _identity(path: Any) -> tuple[int, int] | None:
         if stat.S_ISREG((status := Path(path).stat()).st_mode):
             return status.st_dev, status.st_ino
     return None
-
-
-def partial_path(target: Target) -> Path:
-    """Find a name beside `target` that says it is partial, and that nobody else's file has."""
-    if is_stream(Path(target.path)):
-        return Path(target.path)
-    for number in count(1):
-        try:
-            path = partial_name(target.path, number)
-            check_output(path, kind=target.kind, source=target.source)
-        except InputError:
-            continue
-        break
-    return path

@@ -297,8 +297,10 @@ def _warn(message: str) -> None:
 def _partners(found: Sequence[Recording], truth: Sequence[Recording]) -> list[Recording | None]:
     """Find each true recording in `found`: as the same file, or else as its only namesake."""
 
-    def name(recording: Recording) -> tuple[str, str | None]:
-        return PureWindowsPath(video_of(recording)).stem.casefold(), recording.region
+    def name(recording: Recording) -> tuple[str, str]:
+        return PureWindowsPath(video_of(recording)).stem.casefold(), (
+            recording.region or ""
+        ).casefold()
 
     def namesake(true: Recording) -> Recording | None:
         mine = by_name.get(name(true)) if n_named[name(true)] == 1 else None

@@ -18,7 +18,7 @@ from actionboe.core.storage import (
 )
 from actionboe.data.recordings import Bout
 from actionboe.detection.results import Detection
-from actionboe.reports.scans import Scan
+from actionboe.reports.outcomes import Outcome
 from actionboe.video.clips import Clip, Region, frame_files
 
 FORMAT_VERSION = 1
@@ -67,7 +67,7 @@ class Record:
     """What ``NAME.scan.json`` says of a video: what scanned it, for how long, and what was found.
 
     `model` has the model's ``file``, ``class`` and ``digest``. `settings` are those that were given
-    for the scan; the rest are the model's.
+    for the scan, and `settings_used` has each behaviour's, the model's own included.
     """
 
     video: str
@@ -75,14 +75,15 @@ class Record:
     content: str | None
     model: dict[str, Any]
     settings: dict[str, Any]
+    settings_used: dict[str, Any]
     versions: dict[str, str]
     seconds_scanned: float
     error: str | None
     found: list[Found]
 
     @classmethod
-    def of(cls, scan: Scan, content: str | None, run: dict[str, Any]) -> Self:
-        """Describe a scan. `run` has the `model`, `settings` and `versions`."""
+    def of(cls, scan: Outcome, content: str | None, run: dict[str, Any]) -> Self:
+        """Describe a scan. `run` has the fields from `model` to `versions`."""
         found = [
             Found(
                 each.clip.region, each.start, each.end, list(each.damaged), each.window,
@@ -104,7 +105,7 @@ class Record:
     def regions(self) -> list[Region]:
         return [found.region for found in self.found if found.region]
 
-    def scan(self, clip: Clip, scores: Path | None = None) -> Scan:
+    def scan(self, clip: Clip, scores: Path | None = None) -> Outcome:
         """Make the scan of `clip` again. Without the file of `scores`, it has no windows."""
         arrays = read_archive(scores, _KIND, FORMAT_VERSION)[1] if scores else {}
         detections = [
@@ -121,7 +122,7 @@ class Record:
             )
             for i, found in enumerate(self.found)
         ]
-        return Scan(clip, detections, self.error)
+        return Outcome(clip, detections, self.error)
 
     def save(self, path: Path, *, overwrite: bool) -> None:
         content = {"kind": _KIND, "format_version": FORMAT_VERSION, **asdict(self)}
@@ -141,7 +142,7 @@ def seconds_scanned(found: Found | Detection) -> float:
     return round(found.end - found.start - sum(end - start for start, end in found.damaged), 3)
 
 
-def save_scores(scan: Scan, path: Path, *, overwrite: bool) -> None:
+def save_scores(scan: Outcome, path: Path, *, overwrite: bool) -> None:
     """Keep the windows' probabilities, so that a later run can draw or list them."""
     arrays = {
         f"{name}{i}": getattr(found, name)

@@ -1,6 +1,5 @@
 """Reading a folder of results, with no need for its videos."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -93,6 +92,9 @@ def read_records(folder: Path, *, skip_damaged: bool = False) -> dict[str, Recor
     """Read each video's record, by the name that its files share."""
     records = {}
     for path in sorted(folder.glob(f"[!.]*{RECORD}")):
-        with suppress(*[InputError] * skip_damaged):
+        try:
             records[path.name.removesuffix(RECORD)] = Record.load(path)
+        except InputError as error:
+            if not skip_damaged:
+                raise InputError(f"{error}. Delete it, and scan its video again") from error
     return records

@@ -14,7 +14,7 @@ from actionboe.core.outputs import PARTIAL_PREFIX, StrPath, check_output
 from actionboe.core.storage import plain_value, write_json
 from actionboe.data.regions import regions_for
 from actionboe.data.tables import write_table
-from actionboe.detection.scanner import scanner_of
+from actionboe.detection.scanner import Scanner, scanner_of
 from actionboe.experiments.provenance import library_versions
 from actionboe.methods.persistence import load_model, model_digest
 from actionboe.reports.batch_records import (
@@ -28,8 +28,9 @@ from actionboe.reports.batch_records import (
     seconds_scanned,
 )
 from actionboe.reports.batch_results import INDEX, Batch, read_index, read_records, run_key
-from actionboe.reports.naming import in_full, names_apart, partial_name
-from actionboe.reports.scans import Scan, scan_video, videos_in
+from actionboe.reports.naming import in_full, names_apart, partial_path
+from actionboe.reports.outcomes import Outcome
+from actionboe.reports.scans import scan_video, videos_in
 from actionboe.reports.scorings import as_annotations
 from actionboe.reports.summary import summarise
 from actionboe.video.clips import Clip, Region, clip_name, natural_key
@@ -85,7 +86,9 @@ def detect_batch(
     scanner = scanner_of(model, settings)
     clips = videos_in([videos] if isinstance(videos, str | os.PathLike) else videos)
     layouts = {clip: regions_for(regions, clip) for clip in clips}
-    run = BatchRun(folder, layouts, describe_run(model, file, settings), overwrite=overwrite)
+    run = BatchRun(
+        folder, layouts, describe_run(model, file, settings, scanner), overwrite=overwrite
+    )
     with run:
         for clip in clips:
             scan = run.earlier(clip) or run.keep(scan_video(scanner, clip, layouts[clip]))
@@ -96,7 +99,9 @@ def detect_batch(
     return Batch(folder)
 
 
-def describe_run(model: Any, file: StrPath | None, settings: Mapping[str, Any]) -> dict[str, Any]:
+def describe_run(
+    model: Any, file: StrPath | None, settings: Mapping[str, Any], scanner: Scanner
+) -> dict[str, Any]:
     """What a batch's records say about how their videos were scanned."""
     given = {name: value for name, value in settings.items() if value is not None}
     return {
@@ -106,6 +111,7 @@ def describe_run(model: Any, file: StrPath | None, settings: Mapping[str, Any]) 
             "digest": model_digest(model),
         },
         "settings": json.loads(json.dumps(given, default=plain_value)),
+        "settings_used": {str(label): dict(own) for label, own in scanner.settings.items()},
         "versions": library_versions(),
     }
 
@@ -135,7 +141,7 @@ class BatchRun:
         self._contents = {clip: content_of(clip) for clip in regions}
         self.names = self._name(list(regions), records)
         self._done = {clip for clip in regions if self._is_done(clip, regions[clip])}
-        self._waiting, self._unkept = set(regions), list[Scan]()
+        self._waiting, self._unkept = set(regions), list[Outcome]()
         todo = [name for clip, name in self.names.items() if clip not in self._done]
         own = [name + suffix for name in todo for suffix in (RECORD, BOUTS, SCORES)]
         self.outputs = [self.folder / name for name in (INDEX, *TABLES, *own)]
@@ -197,7 +203,7 @@ class BatchRun:
         self._write_index([])
         return self
 
-    def earlier(self, clip: Clip, *, with_scores: bool = False) -> Scan | None:
+    def earlier(self, clip: Clip, *, with_scores: bool = False) -> Outcome | None:
         """What an earlier run found in a video, if that still holds."""
         if clip not in self._done:
             return None
@@ -210,7 +216,12 @@ class BatchRun:
         self._waiting.remove(clip)
         return record.scan(clip, self._path(clip, SCORES) if with_scores else None)
 
-    def keep(self, scan: Scan) -> Scan:
+    def is_up_to_date(self, clip: Clip, drawing: StrPath) -> bool:
+        """Whether a video is done, and something of it was drawn after that."""
+        times = [p.stat().st_mtime for p in (self._path(clip, SCORES), Path(drawing)) if p.exists()]
+        return clip in self._done and len(times) == 2 and times[0] <= times[1]
+
+    def keep(self, scan: Outcome) -> Outcome:
         """Write a video's results. The record comes last, and marks the video as done."""
         clip, name, overwrite = scan.clip, self.names[scan.clip], self._overwrite
         record = Record.of(replace(scan, clip=_place(clip)), self._contents[clip], self._run)
@@ -241,15 +252,13 @@ class BatchRun:
         if self._waiting:
             if any(scan.detections for scan in scans):
                 _write_tables(
-                    [partial_name(self.folder / n) for n in TABLES], scans, self._overwrite
+                    [partial_path(self.folder / n) for n in TABLES], scans, self._overwrite
                 )
             return
         _write_tables([self.folder / name for name in TABLES], scans, self._overwrite)
         self._write_index([scan.error for scan in self._unkept])
         for name in TABLES:
-            with suppress(InputError, OSError):
-                check_output(partial := partial_name(self.folder / name))
-                partial.unlink()
+            partial_path(self.folder / name).unlink(missing_ok=True)
         for path, time in self._leftovers.items():
             with suppress(OSError):
                 if path.stat().st_mtime == time:  # else another run is still writing it
@@ -266,7 +275,7 @@ def _place(clip: Clip) -> Clip:
     return Clip(in_full(clip).path, clip.start, clip.end)
 
 
-def _write_tables(paths: list[Path], scans: list[Scan], overwrite: bool) -> None:
+def _write_tables(paths: list[Path], scans: list[Outcome], overwrite: bool) -> None:
     bouts, summary, videos = paths
     _write_bouts(bouts, scans, overwrite=overwrite)
     summarise([found for scan in scans for found in scan.detections]).save(
@@ -276,7 +285,7 @@ def _write_tables(paths: list[Path], scans: list[Scan], overwrite: bool) -> None
     _write_rows(videos, header, [row for scan in scans for row in _video_rows(scan)], overwrite)
 
 
-def _video_rows(scan: Scan) -> Iterator[tuple[Any, ...]]:
+def _video_rows(scan: Outcome) -> Iterator[tuple[Any, ...]]:
     name, problem = clip_name([scan.clip], 0), "; ".join(scan.problems)
     status = "stopped" if scan.interrupt else "damaged" if problem else "done"
     for found in scan.detections:
@@ -285,7 +294,7 @@ def _video_rows(scan: Scan) -> Iterator[tuple[Any, ...]]:
         yield name, None, "stopped" if scan.interrupt else "unreadable", 0, None, problem
 
 
-def _write_bouts(path: Path, scans: list[Scan], *, overwrite: bool) -> None:
+def _write_bouts(path: Path, scans: list[Outcome], *, overwrite: bool) -> None:
     """Write bouts with the stretches that were scanned, so that no bouts differs from no scan."""
     rows: list[tuple[Any, ...]] = []
     for recording in as_annotations(

@@ -5,10 +5,13 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
-from actionboe.core.outputs import StrPath
+from actionboe.core.errors import InputError
+from actionboe.core.outputs import StrPath, check_output, is_stream
 from actionboe.video.clips import Clip
 
 _LONGEST = 180  # bytes, which leaves room for a region and a suffix
@@ -52,7 +55,17 @@ def region_file(name: str, region: str | None) -> str:
     return f"{name}.{spelled}" if region else name
 
 
-def partial_name(path: StrPath, number: int = 1) -> Path:
-    """The name for an output that was cut short: ``summary.partial.csv`` for ``summary.csv``."""
-    path, count = Path(path), f"-{number}" if number > 1 else ""
-    return path.with_name(f"{path.stem}.partial{count}{path.suffix}")
+def partial_path(path: StrPath, kind: str = "result", source: StrPath | None = None) -> Path:
+    """Name an output that was cut short: ``summary.partial.csv``, numbered if that is taken.
+
+    `kind` and `source` are those of `check_output`.
+    """
+    path = Path(path)
+    if is_stream(path):
+        return path
+    for number in count(1):
+        partial = path.with_stem(f"{path.stem}.partial" + (f"-{number}" if number > 1 else ""))
+        with suppress(InputError):
+            check_output(partial, kind=kind, source=source)
+            break
+    return partial
