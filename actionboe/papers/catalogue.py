@@ -10,7 +10,7 @@ import pandas as pd
 
 from actionboe.core.docstrings import borrows
 from actionboe.core.drawing import axes_or_new, blank_figure, plain, resize_figure
-from actionboe.core.errors import check_choice
+from actionboe.core.errors import InputError
 from actionboe.core.fonts import choose_fonts
 from actionboe.papers import audit_figures as audit
 from actionboe.papers import cube_figures as cubes
@@ -69,8 +69,7 @@ class Figure:
         >>> table["cube_size"].tolist()
         [20, 40]
         """
-        for name in grid or ():
-            check_choice("what this figure varies", name, self.grids or ["nothing"])
+        check_varied(grid, [self])
         study = study.using(settings, grid)
         with study.remembering():
             table = self.numbers(study)
@@ -149,6 +148,17 @@ class Figure:
             figure.supxlabel(plain(textwrap.fill(caption, int(18 * inches))), size=7, color="0.35")
         choose_fonts(figure)
         return figure
+
+
+def check_varied(grid: Mapping[str, Any] | None, figures: list[Figure]) -> None:
+    """Refuse a grid that would change none of some figures."""
+    varied = dict.fromkeys(name for figure in figures for name in figure.grids)
+    for name in grid or ():
+        if name not in varied:
+            raise InputError(
+                f"the grid has {name}, which no chosen figure varies; "
+                f"they vary {', '.join(varied) or 'nothing'}"
+            )
 
 
 FIGURES = {

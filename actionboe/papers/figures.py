@@ -17,7 +17,7 @@ from actionboe.core.errors import InputError, UnreadableClipsError, check_choice
 from actionboe.core.outputs import StrPath, check_output
 from actionboe.core.storage import read_result, reporting_damage, write_json
 from actionboe.data.tables import Table, column_name, write_table
-from actionboe.papers.catalogue import FIGURES, Figure
+from actionboe.papers.catalogue import FIGURES, Figure, check_varied
 from actionboe.papers.study import Study
 
 FORMAT_VERSION = 2
@@ -94,9 +94,7 @@ def write_figures(
         return [place.draw(name) for name in saved]
     if data is None:
         raise InputError("figures need a dataset, unless they are only to be redrawn")
-    varied = dict.fromkeys(each for name in names for each in FIGURES[name].grids)
-    for name in grid or ():
-        check_choice("what these figures vary", name, varied or ["nothing"])
+    check_varied(grid, [FIGURES[name] for name in names])
     study = Study(
         data, settings=settings, grid=grid, quick=quick, seed=seed, cache=cache, n_jobs=n_jobs
     )

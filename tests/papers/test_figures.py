@@ -229,7 +229,7 @@ def test_a_setting_goes_to_the_methods_that_accept_it_and_none_is_ignored(tmp_pa
         ({"settings": {"n_word": 5}}, "no parameter"),
         ({"settings": {"n_atoms": 0}}, "n_atoms must be"),
         ({"grid": {"cube_size": [-1]}}, "cube_size must be"),
-        ({"grid": {"kernel": ["linear"]}, "only": "density"}, "these figures vary"),
+        ({"grid": {"kernel": ["linear"]}, "only": "density"}, "no chosen figure varies"),
         ({"settings": {"C": 1}, "redraw": True}, "takes no settings"),
         ({"width": "wide"}, "width"),
     ]:
