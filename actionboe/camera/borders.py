@@ -56,7 +56,9 @@ def _inside(frame: NDArray[np.uint8], trusts: bool = False) -> Box:
     has_pillars = trusts or _are_bars(grey[rows].T, columns, least)
     # A lone figure on a plain background must not pass for the picture.
     is_surrounded = rows.start > 0 and columns.start > 0
-    if not (has_bars or has_pillars) or (is_surrounded and not _is_filled(grey, rows, columns, least)):
+    if not (has_bars or has_pillars) or (
+        is_surrounded and not _is_filled(grey, rows, columns, least)
+    ):
         return WHOLE
     down = (rows.start / height, rows.stop / height) if has_bars else (0, 1)
     across = (columns.start / width, columns.stop / width) if has_pillars else (0, 1)

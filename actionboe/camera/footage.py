@@ -45,7 +45,7 @@ def measure_footage(block: Block, source_rows: int) -> Footage:
     rows = motion.clear.any(axis=2).mean(axis=1)
     gaps = np.diff(block.times, prepend=block.times[0]) * block.fps
     values = {
-        "light": motion.light + 1,
+        "light": block.frames[:, ::8, ::8].mean(axis=(1, 2)) + 1,
         "noise": motion.noise + 1,
         "size": rows,
         "shape": width / height,

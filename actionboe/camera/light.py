@@ -5,29 +5,21 @@ differently. So each row's gain is measured in each half, and what the halves ag
 after picture, is divided out.
 """
 
-import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
-from scipy.ndimage import correlate1d
 
-from actionboe.camera.patches import shrinkage, thumbnails
+from actionboe.camera.patches import WHITE, nearby_mean, shrinkage, thumbnails
 from actionboe.core.arrays import Floats
 from actionboe.numerics.jit import kernel
 from actionboe.numerics.simd import LANES, load, maximum, minimum, splat, total, where
 
-_SECONDS = 0.8  # the light is evened out over this long on each side of a frame
 _LEAST_FLICKER = 0.005  # root mean square gain from one picture to the next
 _LEAST_WAVE = 0.001  # the same for one wavelength of bands
-_WHITE = 250  # brighter pixels are clipped, so light does not show in them
 _HALF = LANES // 2
-
-
-def flicker_reach(fps: float) -> int:
-    """How many frames on each side of a frame `without_flicker` looks at."""
-    return math.ceil(_SECONDS * fps) + 1
 
 
 def without_flicker(
@@ -42,12 +34,7 @@ def without_flicker(
     steps = np.zeros((2, *small.shape[:2]), np.float32)
     _row_gains(small, frames.shape[2] // factor, steps)
     left, right = fft.dct(steps, norm="ortho") / small.shape[1] ** 0.5
-    window = np.hanning(2 * flicker_reach(fps) + 1)[1:-1]
-
-    def nearby(values: NDArray[np.floating], counted: NDArray[np.bool_]) -> NDArray[np.floating]:
-        sums = correlate1d(values, window, axis=0, mode="constant")
-        return sums / (correlate1d(1.0 * counted, window, mode="constant")[:, None] + 1e-9)
-
+    nearby = partial(nearby_mean, fps=fps)
     # A Wiener filter for each wavelength. A light that is switched once does not keep it open.
     agreed = left * right
     lasts = nearby(1.0 * (agreed > _LEAST_WAVE**2), is_new) > 0.7
@@ -104,7 +91,7 @@ def _row_gains(small: Floats, width: int, out: Floats) -> None:
                         slope = _slope(small, at, down) + _slope(small, at - height * stride, down)
                         slope, miss = 25 * slope * scale, (ratio - gain) * (1 / tolerance)
                         weight = 1 / ((1 + slope * slope) * (1 + miss * miss))
-                        shows = (maximum(now, before) < _WHITE) & (minimum(now, before) > 1)
+                        shows = (maximum(now, before) < WHITE) & (minimum(now, before) > 1)
                         weight = where(shows, weight, 0)
                         sums, weights = sums + weight * ratio, weights + weight
                     gain = total(sums) / (total(weights) + np.float32(1e-3))

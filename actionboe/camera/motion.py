@@ -51,22 +51,20 @@ class Motion:
         The patches in which something moves beyond doubt.
     near : ndarray of the same shape
         The patches beside those, or beside fainter motion close to them.
-    light, noise : ndarray of shape (frames,)
-        The grey level of the brightest patch, and the deviation of the noise.
+    noise : ndarray of shape (frames,)
+        How much a patch changes with nothing moving in it, in grey levels.
     side : int
         Of a patch, in the frames' pixels.
     """
 
     clear: Mask
     near: Mask
-    light: Floats
     noise: Floats
     side: int
 
     def during(self, frames: slice) -> "Motion":
         """Keep some of the frames."""
-        parts = (self.clear, self.near, self.light, self.noise)
-        return Motion(*(part[frames] for part in parts), self.side)
+        return Motion(self.clear[frames], self.near[frames], self.noise[frames], self.side)
 
     def is_near(self, positions: Floats) -> Mask:
         """Say which (t, y, x), in frames and pixels, lie near motion."""
@@ -111,7 +109,7 @@ def find_motion(
     near = _lingering(near, linger) & (near | ~is_jolt)
     near &= _lingering(_widen(_widen(moves_clearly)), 2 * linger)
     side = SIDE * shrinkage(*frames.shape[1:], rows)
-    return Motion(moves_clearly, near, light.ravel(), noise.ravel(), side)
+    return Motion(moves_clearly, near, noise.ravel(), side)
 
 
 def _lingering(marks: Mask, frames: int) -> Mask:

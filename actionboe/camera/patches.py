@@ -1,10 +1,12 @@
 """Cheap measurements of frames, on a coarse grid of patches."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import correlate1d
 
 from actionboe.core.arrays import Floats
 from actionboe.numerics.jit import kernel
@@ -24,8 +26,22 @@ from actionboe.numerics.simd import (
 
 ROWS = 60  # of a thumbnail, roughly
 SIDE = 4  # thumbnail pixels to a side of a patch
+WHITE = 250  # brighter pixels are clipped, so neither light nor noise shows in them
+_NEARBY = 0.8  # seconds on each side of a frame over which light and noise are judged
 _GAIN = 1.5  # the most by which light may scale a patch's contrast from one picture to the next
 _PAIRS, _PATCHES = 2 * LANES, LANES // SIDE
+
+
+def nearby_reach(fps: float) -> int:
+    """How many frames on each side a `nearby_mean` of changes between frames rests on."""
+    return math.ceil(_NEARBY * fps) + 1
+
+
+def nearby_mean(values: NDArray[Any], counted: NDArray[np.bool_], fps: float) -> NDArray[Any]:
+    """Average over the `counted` frames near each. The others' values must be 0."""
+    window = np.hanning(2 * nearby_reach(fps) + 1)[1:-1]
+    weights = correlate1d(1.0 * counted, window, mode="constant") + 1e-9
+    return (correlate1d(values, window, axis=0, mode="constant").T / weights).T
 
 
 def shrinkage(height: int, width: int, rows: int = ROWS) -> int:
@@ -108,6 +124,12 @@ def measure_patches(frames: NDArray[np.uint8], lag: int, rows: int = ROWS) -> Pa
 
 
 @kernel(inline=True)
+def alternating() -> Any:
+    """A vector of 1, -1, 1, -1 and so on."""
+    return 1 - 2 * (ramp(LANES) - 2 * floor(0.5 * ramp(LANES)))
+
+
+@kernel(inline=True)
 def _mean(columns: Any) -> Any:
     return pair_sums(pair_sums(columns)) * (1 / SIDE**2)
 
@@ -116,7 +138,6 @@ def _mean(columns: Any) -> Any:
 def _measure(small: Floats, lag: int, out: Floats) -> None:
     _, count, rows, columns = out.shape
     _, height, stride = small.shape
-    signs = 1 - 2 * (ramp(LANES) - 2 * floor(0.5 * ramp(LANES)))
     for t in range(count):
         back = min(lag, t) * height * stride
         for row in range(rows):
@@ -139,4 +160,4 @@ def _measure(small: Floats, lag: int, out: Floats) -> None:
                 store(out, at + plane, sqrt(variance))
                 store(out, at + 2 * plane, _mean(strokes))
                 store(out, at + 3 * plane, sqrt(maximum(left, 0)))
-                store(out, at + 4 * plane, SIDE * abs(_mean(signs * grain)))
+                store(out, at + 4 * plane, SIDE * abs(_mean(alternating() * grain)))

@@ -2,31 +2,34 @@
 
 from dataclasses import replace
 
-from actionboe.camera.light import flicker_reach, without_flicker
+from actionboe.camera.light import without_flicker
 from actionboe.camera.motion import find_motion, motion_reach
+from actionboe.camera.noise import NOISE_REACH, measure_noise, without_noise
+from actionboe.camera.patches import nearby_reach
 from actionboe.video.reading import Block
 
 
 def steadying_reach(context: int, fps: float, is_live: bool) -> int:
-    """The context that `steadied` needs, to give a core's motion and `context` even frames.
+    """The context that `steadied` needs, to give a core's motion and `context` clean frames.
 
-    Live video cannot wait for all of that, so its flicker is judged on fewer frames.
+    Live video cannot wait for all of that, so its flicker and noise are judged on fewer frames.
     """
-    return max(context, motion_reach(fps)) + (0 if is_live else flicker_reach(fps))
+    return max(context, motion_reach(fps)) + (0 if is_live else nearby_reach(fps) + NOISE_REACH)
 
 
-def steadied(block: Block, context: int, evens_light: bool) -> Block:
+def steadied(block: Block, context: int, cleans: bool) -> Block:
     """Find a block's motion, and cut its context down to `context` frames.
 
-    Motion is always sought in even light, but the frames stay as they were unless `evens_light`.
+    Motion is sought in frames without flicker and noise, which replace the block's if `cleans`.
     """
-    even = without_flicker(block.frames, block.times, block.fps)
+    noise = measure_noise(block.frames, block.times, block.fps)
+    even = without_noise(without_flicker(block.frames, block.times, block.fps), *noise)
     motion = find_motion(even, block.times, block.fps)
     start = max(block.core.start - context, 0)
     kept = slice(start, block.core.stop + context)
     return replace(
         block,
-        frames=(even if evens_light else block.frames)[kept],
+        frames=(even if cleans else block.frames)[kept],
         first=block.first + start,
         core=range(block.core.start - start, block.core.stop - start),
         times=block.times[kept],

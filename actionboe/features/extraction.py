@@ -63,6 +63,8 @@ class Needs:
         Frames on each side of the core that can affect the core's features.
     period : int
         Blocks and their context start on multiples of this many frames.
+    core_period : int
+        Cores, but not their context, start on multiples of this many frames too.
     colour : tuple of int, optional
         The height of RGB pictures to supply, and the number of frames between them.
     boxes : bool
@@ -79,6 +81,7 @@ class Needs:
     boxes: bool = False
     motion: bool = False
     files: tuple[Any, ...] = ()
+    core_period: int = 1
 
 
 class Extractor(Transformer):
@@ -167,9 +170,8 @@ class Extractor(Transformer):
         reach = needs.context
         if finds_motion:
             reach = max(reach, steadying_reach(reach * self.steady, self.fps, is_live))
-        length, context, reach = (
-            -(-n // needs.period) * needs.period for n in (length, needs.context, reach)
-        )
+        length = _rounded_up(length, math.lcm(needs.period, needs.core_period))
+        context, reach = (_rounded_up(n, needs.period) for n in (needs.context, reach))
         failures: list[VideoError] = []
         with open_video(clip) as source:
             given, corner = source.info, (source.window or (0, 0))[:2]
@@ -307,6 +309,10 @@ class Extractor(Transformer):
                 else:
                     found[i], held = features, held + features.nbytes
         return dict(sorted(found.items())), dict(sorted(problems.items()))
+
+
+def _rounded_up(frames: int, period: int) -> int:
+    return -(-frames // period) * period
 
 
 def _placed(features: Features, size: tuple[int, int], corner: tuple[int, int]) -> Features:
