@@ -92,7 +92,9 @@ def local_features(data: Path) -> Iterator[Row]:
         (ours, points), (theirs, response) = race(
             lambda f=frames: ab.harris3d(f), lambda f=frames: opencv_harris(f)
         )
-        is_peak = (response == ndimage.maximum_filter(response, 3)) & (response > 1e-13)
+        is_peak = (response == ndimage.maximum_filter(response, 3)) & (
+            response > ab.Harris3D.threshold
+        )
         mine, peer = (
             set(map(tuple, points)),
             set(map(tuple, np.argwhere(is_peak[1:-1, 1:-1, 1:-1]) + 1)),
@@ -175,7 +177,7 @@ def learned_stages(data: Path) -> Iterator[Row]:
     yield dictionary(np.concatenate([clip.descriptors for clip in reduced[::4]])[:20_000])
     yield dictionary(raw)
     for step in (10, 1):
-        stage = ab.Expressions().fit(
+        stage = ab.Expressions(mirror_weight=0).fit(
             ab.Codebook().fit_transform(reduced[::step], clips.labels[::step])
         )
         yield encoding(stage, reduced[5::12])

@@ -3,6 +3,7 @@
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 import cv2
 import faiss
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 from scipy.special import entr
 from sklearn.decomposition import sparse_encode
 from sklearn.linear_model import Lasso
@@ -23,6 +25,7 @@ from actionboe.encoding.lasso import lasso_codes
 from actionboe.encoding.lsdl import locality_codes
 from actionboe.features.points.dollar import gabor_taps
 from actionboe.features.points.peaks import strongest
+from actionboe.numerics.cholesky import factorise, solve
 from actionboe.numerics.filters import gaussian_taps
 from actionboe.numerics.nearest import NearestCentres
 from timing import Row, race
@@ -272,6 +275,25 @@ def group_row(signals: Any, blocks: list[Any]) -> Row:
     return Row("LGSR", size, seconds, "NumPy FISTA", peer_seconds, note)
 
 
+def cholesky_row() -> Row:
+    """LGSR's preconditioner for 64 clips on two threads, which SciPy's wrappers run in turns."""
+    rng = np.random.default_rng(0)
+    atoms, windows = (rng.standard_normal((count, 400), np.float32) for count in (600, 64))
+    system = atoms.T @ atoms + np.eye(400, dtype=np.float32)
+
+    def with_scipy(_: int) -> Any:
+        return cho_solve(cho_factor(system, check_finite=False), windows.T, check_finite=False).T
+
+    with ThreadPoolExecutor(2) as pool:
+        (ours, a), (theirs, b) = race(
+            lambda: list(pool.map(lambda _: solve(windows, factorise(system.copy())), range(64))),
+            lambda: list(pool.map(with_scipy, range(64))),
+            budget=BUDGET,
+        )
+    note = f"differ by at most {np.abs(a[0] - b[0]).max():.0e}"
+    return Row("Cholesky solves, two threads", "64 systems of 400", ours, "SciPy", theirs, note)
+
+
 def learning_rows(folder: Path) -> Iterator[Row]:
     data = ab.load_dataset(folder / "weizmann")
     model = ab.MSPCLGSR(calibrate=False, cache=False, n_jobs=1)
@@ -313,3 +335,4 @@ def rows(folder: Path) -> Iterator[Row]:
             )
             yield from extraction_rows(ab.read_video(clip).frames[:100])
         yield from learning_rows(folder)
+        yield cholesky_row()

@@ -12,6 +12,7 @@ from sklearn.utils.extmath import row_norms, safe_sparse_dot
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from actionboe.core.arrays import Indices
 from actionboe.core.errors import InputError, check_choice, check_number
 from actionboe.core.parallel import map_threads
 from actionboe.core.stage import Classifier
@@ -27,6 +28,7 @@ CODINGS = (
 )
 MAX_COMPLETE_CLASSES = 13
 _DRAWS = 50
+_RARE = 1.6  # a class is rare if another has over this many times its clips
 
 
 def coding_matrix(coding: str, n_classes: int, random_state: int | None = 0) -> NDArray[np.int8]:
@@ -81,6 +83,36 @@ def decoding_losses(codes: NDArray[np.int8], margins: NDArray[np.float64]) -> ND
     return losses / (2 * np.abs(codes).sum(axis=1))
 
 
+def _signal_ratio(gram: NDArray[np.float64], y: NDArray[np.intp]) -> float:
+    """Estimate the variance between classes over that within them, in the kernel's space."""
+    sizes = np.bincount(y)
+    averaging = (y[:, None] == np.arange(len(sizes))) / sizes
+    means = averaging.T @ gram @ averaging
+    within = max(np.trace(gram) - sizes @ means.diagonal(), 1e-12) / max(len(y) - len(sizes), 1)
+    between = (np.trace(means) - means.sum() / len(sizes)) / (len(sizes) - 1)
+    return max(between / within - np.mean(1 / sizes), 0)
+
+
+def _rare_correction(rare: Indices, common: Indices, signal_ratio: float) -> tuple[float, float]:
+    """Give the gain and shift that make a machine score new clips as if no side were rare.
+
+    `rare` and `common` are the sizes of the classes on its positive and negative sides. A machine
+    puts its training clips at 1 and -1 partly by what is peculiar to each, which new clips lack.
+    In units of the variance within classes, the squared distance between the sides' means is a
+    signal plus ``1 / n`` for each side of n clips, and new clips fall short by that side's share.
+    """
+    imbalance = common.max() / rare.max()
+    if imbalance <= _RARE:
+        return 1, 0
+    rest = signal_ratio * (1 / len(rare) + 1 / len(common)) + 1 / common.sum()
+    # To outbid the best of many rivals takes more than to outbid one. This factor is empirical.
+    rivalry = min(np.sqrt(len(common)), 3)
+    actual, balanced = rest + rivalry / rare.sum(), rest + 1 / (imbalance * rare.sum())
+    gain = min(actual / balanced, imbalance / _RARE)
+    from_margin, to_margin = (2 / common.sum() / distance - 1 for distance in (actual, balanced))
+    return gain, to_margin - gain * from_margin
+
+
 class ECOCSVM(Classifier):
     """Support vector machines joined by output codes, with loss-weighted hinge decoding.
 
@@ -97,6 +129,9 @@ class ECOCSVM(Classifier):
         The cost of a margin violation.
     gamma : float, optional
         By default, one over the mean squared distance between training vectors.
+    balance : bool
+        Make up for rarity, where one class has over 1.6 times the clips of another: errors on the
+        rarer cost more, and its machines' margins are stretched to the range of the others'.
     random_state : int or None, default=0
         Seeds the random codes.
     """
@@ -105,13 +140,19 @@ class ECOCSVM(Classifier):
     coding: str = "one_vs_all"
     C: float = 10.0
     gamma: float | None = None
+    balance: bool = True
     random_state: int | None = 0
 
     max_clips: ClassVar[int] = 20_000  # the Gram matrix then takes 3.2 GB
 
+    @classmethod
+    def _upgrade(cls, version: int, parameters: dict[str, Any], learned: dict[str, Any]) -> None:
+        parameters["balance"] = False
+
     def check(self) -> None:
         check_choice("kernel", self.kernel, KERNELS)
         check_choice("coding", self.coding, CODINGS)
+        check_choice("balance", self.balance, (False, True))
         check_number("C", self.C, 1e-9, 1e6)
         if self.gamma is not None:
             check_number("gamma", self.gamma, 1e-12, 1e9)
@@ -146,18 +187,22 @@ class ECOCSVM(Classifier):
         spread = 2 * (row_norms(X, squared=True).mean() - centre @ centre)
         self.gamma_ = self.gamma or float(1 / max(spread, 1e-12))
         gram = self._kernel(X, X)
+        sizes = np.bincount(y) if self.balance else np.ones(len(self.classes_), np.int64)
+        signal_ratio = _signal_ratio(gram, y)
 
         def train(code: NDArray[np.int8]) -> tuple[NDArray[np.float64], float]:
             rows = np.flatnonzero(code[y])
             part = gram if len(rows) == len(y) else gram[np.ix_(rows, rows)]
+            rare, common = sorted((1, -1), key=lambda side: sizes[code == side].max())
+            few, many = sizes[code == rare], sizes[code == common]
+            costs = {rare: max(many.max() / few.max() / _RARE, 1), common: 1}
             with config_context(assume_finite=True, skip_parameter_validation=True):
                 # A fixed state keeps SVC from drawing on NumPy's global generator.
-                machine = SVC(C=self.C, kernel="precomputed", random_state=0).fit(
-                    part, code[y[rows]]
-                )
-            weights = np.zeros(len(y))
-            weights[rows[machine.support_]] = machine.dual_coef_[0]
-            return weights, machine.intercept_[0]
+                machine = SVC(C=self.C, kernel="precomputed", class_weight=costs, random_state=0)
+                machine.fit(part, code[y[rows]])
+            weights, (gain, shift) = np.zeros(len(y)), _rare_correction(few, many, signal_ratio)
+            weights[rows[machine.support_]] = gain * machine.dual_coef_[0]
+            return weights, gain * machine.intercept_[0] + rare * shift
 
         weights, intercepts = map(
             np.array, zip(*map_threads(train, list(self.codes_.T)), strict=True)

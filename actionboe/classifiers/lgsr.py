@@ -21,7 +21,7 @@ from actionboe.encoding.lsdl import MAX_ATOMS, learn_dictionary
 from actionboe.encoding.pooling import check_windows
 from actionboe.numerics.nearest import NearestCentres
 
-SPARSITIES = (0.4, 0.2, 0.1, 0.05, 0.02, 0.01)
+SPARSITIES = (0.3, 0.15, 0.1, 0.05, 0.02, 0.01)
 """What ``sparsity="cv"`` tries, each solve starting from the one before."""
 _INNER_FOLDS = 5
 _MOST_VALIDATED = 200
@@ -192,7 +192,7 @@ class LGSR(WindowClassifier):
         With "cv", the mean class accuracy of each value tried.
     """
 
-    sparsity: float | str = 0.05
+    sparsity: float | str = 0.15
     criterion: Any = "max_wire"
     block_weights: Any = None
     class_atoms: int = 600

@@ -15,8 +15,11 @@ from actionboe.core.parallel import map_threads
 from actionboe.core.stage import Transformer
 from actionboe.features.features import AnyFeatures, Features, check_features, sample_features
 from actionboe.numerics.kmeans import MAX_CENTRES, cluster_means, k_means
+from actionboe.numerics.nearest import NearestCentres
 
 _POINTS_PER_WORD = 2  # with fewer, words are mere copies of training points
+_PROBES = 300  # points of each class that are tried in the mirror
+_TURNED = 1.5  # times as many of them go to another class's words as to their own
 
 
 @dataclass(eq=False)
@@ -42,6 +45,19 @@ class Dictionary:
         return positions[order[np.searchsorted(self.members[order], np.arange(len(self.words)))]]
 
 
+def has_mirror_classes(dictionaries: list[Dictionary], mirror: Indices) -> bool:
+    """Whether mirroring makes each of two classes more like the other than like itself."""
+    index = NearestCentres(np.concatenate([each.words for each in dictionaries]))
+    classes = np.arange(len(dictionaries))
+    owners = np.repeat(classes, [len(each.words) for each in dictionaries])
+    samples = (each.descriptors[:: len(each.descriptors) // _PROBES + 1] for each in dictionaries)
+    found = (owners[index.search(sample[:, mirror])[0][:, 0]] for sample in samples)
+    votes = np.array([np.bincount(each, minlength=len(classes)) for each in found])
+    twins = votes.argmax(axis=1)
+    is_turned = votes[classes, twins] > _TURNED * votes.diagonal()
+    return bool((is_turned & is_turned[twins] & (twins[twins] == classes)).any())
+
+
 class WithWords(list[AnyFeatures]):
     """Clips' features on their way from a `Codebook` to an encoder, with the dictionaries."""
 
@@ -60,7 +76,8 @@ class Codebook(Transformer):
     class_specific : bool, default=True
         False learns one dictionary of `n_words` without looking at labels.
     max_points : int, default=20000
-        The most training points for one dictionary, drawn evenly from the clips.
+        The most training points for one dictionary, drawn evenly from the clips. They are
+        also its words' neighbours, so this bounds the expressions and the cost of encoding.
     random_state : int or None
         Seeds that draw and k-means.
 
@@ -72,7 +89,7 @@ class Codebook(Transformer):
 
     n_words: int = 300
     class_specific: bool = True
-    max_points: int = 20_000
+    max_points: int = 5000
     random_state: int | None = 0
 
     @property
@@ -118,7 +135,7 @@ class Codebook(Transformer):
         count = max(min(self.n_words, len(descriptors) // _POINTS_PER_WORD), 1)
         words, members = k_means(descriptors, count, random_state=rng)
         positions = np.concatenate([part.relative_positions() for part in parts])
-        voxels = np.concatenate([part.positions for part in parts])
+        voxels = np.concatenate([part.in_view().positions for part in parts])
         return Dictionary(words, descriptors, positions, voxels, members)
 
     def transform(self, X: Iterable[Any]) -> WithWords:

@@ -14,13 +14,14 @@ from actionboe.core.arrays import Floats, Indices
 from actionboe.core.equations import apply_equation, check_equation
 from actionboe.core.errors import InputError, check_choice, check_number
 from actionboe.core.stage import Transformer
-from actionboe.encoding.codebook import Dictionary
+from actionboe.encoding.codebook import Dictionary, has_mirror_classes
 from actionboe.features.features import Features, check_length, map_features
 from actionboe.numerics.jit import kernel
 from actionboe.numerics.nearest import NearestCentres
 
 MAX_EXPRESSION_VALUES = 2**29
 _COSTS_AT_ONCE = 2**23
+_MIRROR_WEIGHT = 0.5
 
 
 def in_cube(word_positions: Floats, point_positions: Floats, cube_size: float = 5) -> NDArray[Any]:
@@ -151,9 +152,9 @@ class Expressions(Transformer):
     softness : float
         Under soft assignment, the excess over the least cost, as a share of it, at which an
         expression's weight falls to ``1 / e``.
-    mirror_weight : float
+    mirror_weight : float or "auto"
         Each clip's mirror image counts too, with this weight, where ``Features.mirror`` says how
-        to make it. Under 1, an action to the left can still be told from one to the right.
+        to make it. "auto" is 0.5, or 0 if two classes mirror each other ("left" and "right").
 
     Attributes
     ----------
@@ -165,6 +166,8 @@ class Expressions(Transformer):
         The number of neighbours of each word.
     anchors_ : ndarray of shape (n_words, 3)
         The position of each word, in `unit`.
+    mirror_weight_ : float
+        The weight in use.
     """
 
     neighbours: Any = "cube"
@@ -175,7 +178,13 @@ class Expressions(Transformer):
     assignment: Any = "hard"
     n_shared: int = 8
     softness: float = 0.05
-    mirror_weight: float = 0.0
+    mirror_weight: float | str = "auto"
+
+    @classmethod
+    def _upgrade(cls, version: int, parameters: dict[str, Any], learned: dict[str, Any]) -> None:
+        parameters["mirror_weight"] = 0.0
+        if learned:
+            learned["mirror_weight_"] = 0.0
 
     def check(self) -> None:
         if self.neighbours != "cube" and not callable(self.neighbours):
@@ -184,7 +193,8 @@ class Expressions(Transformer):
         check_equation("assignment", self.assignment, ("hard", "soft"))
         check_number("n_shared", self.n_shared, 1, 64, whole=True)
         check_number("softness", self.softness, 1e-6, 1e6)
-        check_number("mirror_weight", self.mirror_weight, 0, 1)
+        if self.mirror_weight != "auto":
+            check_number('mirror_weight, unless "auto",', self.mirror_weight, 0, 1)
         check_number("cube_size", self.cube_size, 0, 10_000)
         check_choice("unit", self.unit, ("percent", "voxels"))
         check_choice("anchor", self.anchor, ("member", "mean"))
@@ -232,6 +242,12 @@ class Expressions(Transformer):
             first_word, first_neighbour = first_word + len(counts), first_neighbour + len(used)
         self.vectors_, self.pairs_ = np.concatenate(words + neighbours), np.concatenate(pairs)
         self.densities_, self.anchors_ = np.concatenate(densities), np.concatenate(anchors)
+        if self.mirror_weight == "auto":
+            mirror = next(clip for clip in X if len(clip)).mirror
+            is_safe = mirror is not None and not has_mirror_classes(dictionaries, mirror)
+            self.mirror_weight_ = _MIRROR_WEIGHT if is_safe else 0.0
+        else:
+            self.mirror_weight_ = float(self.mirror_weight)
         return self
 
     def _neighbourhoods(
@@ -334,8 +350,8 @@ class Expressions(Transformer):
 
         def encode(clip: Features) -> tuple[Indices, NDArray[np.float64]]:
             histogram = self._histogram(clip, index)
-            if self.mirror_weight and clip.mirror is not None:
-                histogram = histogram + self.mirror_weight * self._histogram(_flip(clip), index)
+            if self.mirror_weight_ and clip.mirror is not None:
+                histogram = histogram + self.mirror_weight_ * self._histogram(_flip(clip), index)
             return np.flatnonzero(histogram), histogram[histogram != 0]
 
         rows = map_features(encode, X)
@@ -347,6 +363,7 @@ class Expressions(Transformer):
 
 def _flip(clip: Features) -> Features:
     """Give the features of a clip's mirror image."""
+    clip = clip.in_view()
     positions = clip.positions * [1, 1, -1] + [0, 0, clip.shape[2] - 1]
     return replace(
         clip, positions=positions, descriptors=clip.descriptors.take(clip.mirror, axis=1)

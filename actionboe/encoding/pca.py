@@ -148,11 +148,12 @@ class RootPCA(Transformer):
     n_components: int = 256
     whitening: float = 0.5
     max_samples: int = 8000
-    keep_mirror: bool = False
+    keep_mirror: bool = True
     random_state: int | None = 0
 
     @classmethod
     def _upgrade(cls, version: int, parameters: dict[str, Any], learned: dict[str, Any]) -> None:
+        parameters["keep_mirror"] = False
         if learned:
             learned["mirror_"] = None
 
@@ -204,4 +205,4 @@ class RootPCA(Transformer):
 def _shorten(projection: Floats, offset: Floats, mirror: Any, clip: Features) -> Features:
     check_length(clip, len(projection))
     descriptors = unit_rows(signed_root(clip.descriptors) @ projection - offset)
-    return replace(clip, descriptors=descriptors, channels=None, mirror=mirror)
+    return replace(clip, descriptors=descriptors, channels=None, channel_names=None, mirror=mirror)

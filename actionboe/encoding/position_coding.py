@@ -125,7 +125,7 @@ class PositionCoder(Transformer):
     l1_penalty: float = 0.15
     dictionary_steps: int = 4
     n_components: int | None = 48
-    max_points: int = 20_000
+    max_points: int = 8000
     random_state: int | None = 0
 
     @classmethod
@@ -173,7 +173,9 @@ class PositionCoder(Transformer):
         parts = sample_features(clips, self.max_points, rng)
         self.n_features_, self.reduction_ = parts[0].descriptors.shape[1], None
         if self.n_components is not None:
-            reduction = RootPCA(n_components=self.n_components, random_state=self.random_state)
+            reduction = RootPCA(
+                n_components=self.n_components, keep_mirror=False, random_state=self.random_state
+            )
             self.reduction_ = reduction.fit(parts)
         sample = np.concatenate(map_threads(self._unweighted, parts))
         weights = self._position_weights()

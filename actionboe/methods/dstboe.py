@@ -51,16 +51,22 @@ class DSTBoE(Method):
     assignment: Any = Expressions.assignment
     n_shared: int = Expressions.n_shared
     softness: float = Expressions.softness
-    mirror_weight: float = Expressions.mirror_weight
+    mirror_weight: float | str = Expressions.mirror_weight
     kernel: str = ECOCSVM.kernel
     coding: str = ECOCSVM.coding
     C: float = ECOCSVM.C
     gamma: float | None = ECOCSVM.gamma
+    balance: bool = ECOCSVM.balance
+
+    @classmethod
+    def _upgrade(cls, version: int, parameters: dict[str, Any], learned: dict[str, Any]) -> None:
+        super()._upgrade(version, parameters, learned)
+        parameters |= {"mirror_weight": 0.0, "balance": False}
 
     def learned_stages(self) -> Chain:
-        reduction = self.build(RootPCA, keep_mirror=bool(self.mirror_weight))
+        reduction = [] if self.n_components is None else [("reduction", self.build(RootPCA))]
         return [
-            *([] if self.n_components is None else [("reduction", reduction)]),
+            *reduction,
             ("words", self.build(Codebook)),
             ("expressions", self.build(Expressions)),
             ("frequencies", RootFrequencies()),

@@ -189,7 +189,8 @@ class Method(Classifier):
             extractor = extractor if hasattr(extractor, "backbone") else BackboneFeatures()
             given["backbone"] = self.backbone
         for name, value in given.items():
-            if getattr(extractor, name) not in (value, getattr(type(extractor), name)):
+            usual = (getattr(kind, name, None) for kind in (type(extractor), Extractor))
+            if getattr(extractor, name) not in (value, *usual):
                 raise InputError(f"{name} is set both on the method and on its extractor")
         # Spelling out the named parts keeps a saved model the same if their defaults change.
         given |= {name: extractor.part(name) for name in extractor.named_parts}

@@ -64,3 +64,30 @@ def test_kernels_match_scikit_learns(kernel, theirs):
 def test_scikit_learns_own_checks():
     results = check_estimator(ab.ECOCSVM(), on_fail=None)
     assert [r["check_name"] for r in results if r["status"] == "failed"] == []
+
+
+def noisy_classes(sizes, seed):
+    """Classes whose few training vectors are mostly noise, as clips' histograms are."""
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    means = np.random.default_rng(0).normal(size=(len(sizes), 400))
+    return 0.3 * means[y] + np.random.default_rng(seed).normal(size=(len(y), 400)), y
+
+
+@pytest.mark.parametrize("sizes", [(3, 36, 36, 36, 36, 36), (3, 96), (96, 3), (40, 40, 3)])
+def test_a_rare_class_is_found_and_the_others_keep_theirs(sizes):
+    train, (unseen, truth) = noisy_classes(sizes, 1), noisy_classes([60] * len(sizes), 2)
+    plain, balanced = (
+        ab.ECOCSVM(balance=balance).fit(*train).predict(unseen) == truth
+        for balance in (False, True)
+    )
+    is_rare = truth == np.argmin(sizes)
+    assert plain[is_rare].mean() < 0.1 and balanced[is_rare].mean() > 0.6
+    assert balanced[~is_rare].mean() > plain[~is_rare].mean() - 0.05
+
+
+def test_balancing_leaves_even_classes_and_well_separated_ones_alone():
+    train = noisy_classes((10, 14, 12), 1)
+    scores = [ab.ECOCSVM(balance=b).fit(*train).class_scores(train[0]) for b in (False, True)]
+    np.testing.assert_array_equal(*scores)
+    few = np.r_[np.flatnonzero(Y[:80] == 0)[:2], np.flatnonzero(Y[:80] > 0)]
+    assert ab.ECOCSVM().fit(X[few], Y[few]).score(X[80:], Y[80:]) == 1

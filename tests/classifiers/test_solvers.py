@@ -11,7 +11,7 @@ import naive_mspc as naive
 from actionboe.classifiers.group_lasso import Blocks, GroupLasso
 from actionboe.encoding.lasso import lasso_codes
 from actionboe.encoding.lsdl import best_atoms, locality_codes, lsdl_steps
-from actionboe.numerics.cholesky import divide, factorise
+from actionboe.numerics.cholesky import divide, factorise, invert, solve
 from actionboe.numerics.nearest import NearestCentres
 
 
@@ -166,5 +166,7 @@ def test_cholesky_solves_match_numpy(count, size, dtype):
     np.testing.assert_allclose(np.tril(factor), expected, atol=1e-4)
     np.testing.assert_allclose(divide(rows, factor) @ expected.T, rows, atol=1e-4)
     np.testing.assert_allclose(divide(rows, factor, transpose=True) @ expected, rows, atol=1e-4)
+    np.testing.assert_allclose(solve(rows, factor) @ half @ half.T, rows, atol=1e-4)
+    np.testing.assert_allclose(invert(factor) @ expected, np.eye(size), atol=1e-4)
     with pytest.raises(np.linalg.LinAlgError):
         factorise(dtype(-half @ half.T))

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -88,3 +90,26 @@ def test_principal_axes_match_the_singular_vectors(size, count):
     projection = projection[:, :6]
     expected = np.linalg.svd(points - mean, full_matrices=False)[0][:, :6] * np.sqrt(800)
     np.testing.assert_allclose(np.abs((points - mean) @ projection), np.abs(expected), atol=0.01)
+
+
+@pytest.mark.parametrize("count", [1, 6, 7, 20])
+def test_shortened_descriptors_mirror_as_the_long_ones_do(count):
+    mirror = np.r_[4:8, :4, 8:11]
+    long = np.random.default_rng(0).random((200, 11)) * np.arange(1, 12)
+    ahead, flipped = (
+        ab.Features(np.zeros((200, 3)), each, (9, 9, 9), mirror=mirror)
+        for each in (long, long[:, mirror])
+    )
+    ahead, flipped = ab.RootPCA(n_components=count).fit([ahead]).transform([ahead, flipped])
+    assert np.linalg.matrix_rank(ahead.descriptors) == min(count, 11)
+    np.testing.assert_allclose(ahead.descriptors[:, ahead.mirror], flipped.descriptors, atol=1e-4)
+
+
+def test_the_mirror_image_counts_with_its_weight(worded):
+    clip = DATA.clips[0]
+    mirror = np.arange(clip.descriptors.shape[1])[::-1]
+    positions = np.c_[clip.positions[:, :2], clip.shape[2] - 1 - clip.positions[:, 2]]
+    flipped = ab.Features(positions, clip.descriptors[:, mirror], clip.shape)
+    stage = ab.Expressions(mirror_weight=0.25, position_weight=2).fit(worded)
+    both, ahead, back = stage.transform([replace(clip, mirror=mirror), clip, flipped]).toarray()
+    assert np.array_equal(both, ahead + 0.25 * back) and not np.array_equal(ahead, back)

@@ -73,3 +73,19 @@ def test_soft_assignment_follows_the_costs():
     weights = np.exp(-2 * costs / costs.min(axis=1, keepdims=True))
     expected = (weights / weights.sum(axis=1, keepdims=True)).sum(axis=0)
     np.testing.assert_allclose(stage.transform([clip]).toarray()[0], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(("ways", "weight"), [(("left", "right"), 0), (("sway", "sway"), 0.5)])
+def test_mirror_images_count_unless_they_would_confuse_two_classes(ways, weight):
+    def moving(seed, axes):
+        frames = np.full((24, 40, 64), 60, np.uint8)
+        for t, frame in enumerate(frames):
+            top, left = 6 + seed + abs(t % 8 - 4) * 3, 4 + seed + 2 * t
+            frame[top : top + 8, left : left + 8] = 220
+        return np.flip(frames, axes)
+
+    clips = [moving(seed, axes) for seed in range(3) for axes in (2, (), (1, 2), 1)]
+    labels = [ways[0], ways[1], f"{ways[0]} up", f"{ways[1]} up"] * 3
+    model = ab.DSTBoE(height=40, calibrate=False).fit(clips[:8], labels[:8])
+    assert model.stages_["expressions"].mirror_weight_ == weight
+    assert model.score(clips[8:], labels[8:]) == 1

@@ -165,12 +165,12 @@ def headings(features: Features) -> NDArray[np.int8]:
     """Say for each point whether the actor is travelling left (-1), right (1) or neither (0)."""
     trend = _Trend(features.positions, features.fps)
     is_steady = (trend.speed * trend.time_spread) ** 2 > trend.mean(trend.offsets**2)
-    is_quick = np.abs(trend.speed) * features.fps > _LEAST_SPEED * features.shape[1]
+    is_quick = np.abs(trend.speed) * features.fps > _LEAST_SPEED * features.in_view().shape[1]
     return (np.sign(trend.speed) * (is_steady & is_quick)).astype(np.int8)
 
 
 def body_positions(features: Features) -> Floats:
     """Return ``features.body``, or the result of centring where the extractor gave none."""
     if features.body is None:
-        return place_by_centring(features.positions, features.shape[1], features.fps)
+        return place_by_centring(features.positions, features.in_view().shape[1], features.fps)
     return np.asarray(features.body, np.float32)

@@ -100,7 +100,7 @@ class Harris3D(FrameDetector):
     sigma: float = 4.0
     tau: float = 2.0
     m: float = 0.001
-    threshold: float = 1e-13
+    threshold: float = 1e-14
     cornerness: Any = None
 
     def _taps(self) -> tuple[Floats, ...]:

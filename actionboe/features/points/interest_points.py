@@ -59,12 +59,13 @@ class InterestPoints(Extractor):
     ...     return np.gradient(frames.astype(float), axis=0) ** 2
     >>> frames = np.random.default_rng(0).integers(0, 256, (20, 32, 32))
     >>> ab.InterestPoints(detector=change, height=None).extract(frames).descriptors.shape
-    (100, 2048)
+    (150, 2048)
     """
 
+    height: int | None = 160
     detector: Any = "harris3d"
     descriptor: Any = "sift3d"
-    points_per_second: int = 100
+    points_per_second: int = 150
     relative_threshold: float = 0.0
     body: str | None = None
 

@@ -50,7 +50,7 @@ def test_response_matches_its_twin(shape, parameters):
 
 def test_points_match_their_twin_on_strided_input():
     frames = texture((30, 60, 100), sigma=2)[:, :, ::2]
-    expected = naive.peaks(naive.harris_response(frames), 1e-13)
+    expected = naive.peaks(naive.harris_response(frames), ab.Harris3D.threshold)
     assert len(expected) > 5 and np.array_equal(ab.harris3d(frames), expected)
 
 

@@ -1,5 +1,8 @@
+from itertools import product
+
 import numpy as np
 import pytest
+from scipy.stats import entropy
 
 import actionboe as ab
 import naive_mspc as naive
@@ -37,7 +40,18 @@ def test_descriptors_match_their_twin(cells, size, span, bins):
         assert ab.stoe(frames, [], statistic=statistic, **settings).shape == (0, values.shape[1])
 
 
-@pytest.mark.parametrize("statistic", ["mean", "entropy", "both"])
+def test_the_papers_histograms_sum_energies_and_divide_by_its_maximum():
+    frames = texture((13, 21, 37))
+    cell, expected = ab.STOE().energies(frames)[4:9, :, 7:14, 15:22], []
+    for axis, k in product(range(3), (4, 8)):
+        sums = np.histogram(cell[:, axis], k, (0, 1), weights=cell[:, axis])[0]
+        expected.append(entropy(sums) / (-1 / k * np.log(1 / k)))
+    settings = {"statistic": "paper", "cells": 1, "cell_frames": 5, "bins": (4, 8)}
+    np.testing.assert_allclose(ab.stoe(frames, [[6, 10, 18]], **settings), [expected], atol=1e-3)
+    assert ab.stoe(frames, [], **settings).shape == (0, 6)
+
+
+@pytest.mark.parametrize("statistic", ["mean", "entropy", "both", "paper"])
 def test_mirror_describes_the_flipped_clip(statistic):
     frames, descriptor = texture((12, 24, 31)), ab.STOE(statistic=statistic, cell_size=5)
     flipped = descriptor.describe(frames[:, :, ::-1], [[5, 9, 30 - 12]])
