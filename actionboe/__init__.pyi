@@ -27,6 +27,7 @@ from .detection.bout_detector import BoutDetector as BoutDetector
 from .detection.results import Detection as Detection
 from .detection.scanning import detect as detect
 from .detection.scanning import follow as follow
+from .detection.suggesting import suggest as suggest
 from .detection.timeline import plot_timeline as plot_timeline
 from .encoding.codebook import Codebook as Codebook
 from .encoding.expressions import Expressions as Expressions

@@ -1,10 +1,10 @@
-"""What ``train``, ``evaluate`` and ``check`` do with ``--task detect``."""
+"""What ``train`` and ``evaluate`` do with ``--task detect``."""
 
 import sys
 from argparse import Namespace
 
 from actionboe.cli.inputs import annotations_of
-from actionboe.cli.options import method_of, refuse_settings
+from actionboe.cli.options import method_of
 from actionboe.core.errors import InputError
 from actionboe.core.summaries import counted
 from actionboe.detection.bout_detector import BoutDetector
@@ -57,12 +57,3 @@ def evaluate(options: Namespace) -> None:
     if options.json:
         result.save(options.json, overwrite=options.overwrite)
     print(result)
-
-
-def check(options: Namespace) -> int:
-    from actionboe.data.inspection import check_dataset
-
-    refuse_settings(options)
-    report = check_dataset(annotations_of(options, options.data, []), n_jobs=options.jobs)
-    print(report)
-    return 0 if report.ok else 1

@@ -11,35 +11,44 @@ from sklearn.utils.validation import check_is_fitted
 
 from actionboe.annotations.loading import load_annotations
 from actionboe.camera.footage import footage_range
-from actionboe.core.arrays import Floats
 from actionboe.core.errors import InputError
 from actionboe.core.outputs import StrPath
-from actionboe.core.parallel import distribute, stream_threads, workers
+from actionboe.core.parallel import workers
 from actionboe.core.stage import Stage
 from actionboe.core.summaries import name_some
 from actionboe.data.recordings import Annotations
 from actionboe.detection.decoder import Table
-from actionboe.detection.footage import Stretch, inner_folds, open_recordings
-from actionboe.detection.held_out import agreement, best_threshold, seemingly_unscored
+from actionboe.detection.footage import Stretch, open_recordings
 from actionboe.detection.lone_windows import LoneWindows, layered_chances
 from actionboe.detection.results import name_of
 from actionboe.detection.scanner import Scanner
 from actionboe.detection.scanning import detect
-from actionboe.detection.scoring import lengths, of_label, spans_of, within, without
-from actionboe.detection.sequence_model import USUAL_THRESHOLD, SequenceModel, Steps, fit_sequence
-from actionboe.detection.settings import SETTINGS, check_settings, setting_for
-from actionboe.detection.states import find_states, step_weights
-from actionboe.detection.steps import StepEncoder, sample_windows
+from actionboe.detection.scoring import (
+    lengths,
+    of_label,
+    seemingly_unscored,
+    spans_of,
+    within,
+    without,
+)
+from actionboe.detection.sequence_model import SequenceModel, fit_sequence
+from actionboe.detection.settings import (
+    SETTINGS,
+    USUAL_THRESHOLD,
+    agreement,
+    best_threshold,
+    check_settings,
+    setting_for,
+)
+from actionboe.detection.step_training import encode_steps
 from actionboe.detection.windows import Grid
 from actionboe.methods.catalogue import METHODS, method_class
 from actionboe.methods.method import Method, as_method
 from actionboe.methods.persistence import save_model
 
-N_INNER_FOLDS = 4
 MAX_BEHAVIOURS = 200
 WINDOW = 0.64  # seconds; half of that if some behaviour's typical bout is briefer
 _STEPS_PER_WINDOW = 2
-_MOSTLY_STILL = 0.25  # of a behaviour's steps; the picture is then tried too
 
 
 class BoutDetector(Stage):
@@ -199,7 +208,7 @@ class BoutDetector(Stage):
         scanner = self.scanner()
         found = [scanner.in_stretch(s, [own]) for s, own in zip(stretches, chances, strict=True)]
         truth, doubts = [stretch.bouts for stretch in stretches], []
-        for i, gaps in enumerate(seemingly_unscored(stretches, found)):
+        for i, gaps in enumerate(seemingly_unscored(found, truth, [s.scored for s in stretches])):
             if stretches[i].recording in unranged:
                 name = name_of(stretches[i].footage.clip)
                 doubts += [f"{name} from {start:.0f} to {end:.0f} s" for start, end in gaps]
@@ -281,33 +290,3 @@ def as_annotations(data: Any) -> Annotations:
     if hasattr(data, "labels"):
         raise InputError("need scored recordings, from load_annotations; got labelled clips")
     return data if isinstance(data, Annotations) else load_annotations(data)
-
-
-def encode_steps(
-    stretches: list[Stretch], behaviours: list[str], method: Method, grid: Grid
-) -> tuple[list[Steps], Any, StepEncoder]:
-    """Fit an encoder, and encode each step once. Returns the steps, the states and the encoder."""
-    seed = method.random_state
-    members, paths = find_states(stretches, behaviours, grid)
-    weights = step_weights(paths, grid)
-    sight = "scene" if stretches[0].footage.has_scene else None
-    if sight is None and _has_still_behaviour(stretches, paths, grid):
-        sight = "picture"
-    windows, states = sample_windows(stretches, paths, weights, grid, seed)
-    encoder = StepEncoder.fit(method.chain(), windows, states, sight, seed)
-    del windows
-    vectors = distribute(partial(_encode, encoder, grid), stretches, "encoding")
-    folds = inner_folds(stretches, grid, N_INNER_FOLDS, seed)
-    return list(map(Steps, vectors, paths, weights, folds)), members, encoder
-
-
-def _encode(encoder: StepEncoder, grid: Grid, stretch: Stretch) -> Floats:
-    return np.vstack(list(stream_threads(encoder.encode, stretch.sections(grid))))
-
-
-def _has_still_behaviour(stretches: list[Stretch], paths: list[Any], grid: Grid) -> bool:
-    counts, states = np.concatenate([s.counts(grid) for s in stretches]), np.concatenate(paths)
-    is_still = (
-        counts <= 0.1 * np.percentile(counts[counts > 0], 90) if counts.any() else counts == 0
-    )
-    return any(is_still[states == k].mean() >= _MOSTLY_STILL for k in np.unique(states[states > 0]))

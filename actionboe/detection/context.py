@@ -10,7 +10,7 @@ from actionboe.detection.steps import ACTIVITY
 from actionboe.detection.windows import Grid, running_means, with_neighbours
 from actionboe.numerics.jit import kernel
 
-REACH = 2.56  # seconds on either side; a live stream waits for those that follow
+REACH = 1.92  # seconds on either side; a live stream waits for those that follow
 _MEMORY = 1.28  # seconds of movement, however long ago, that are remembered
 _NEAR = 1  # steps
 

@@ -18,11 +18,11 @@ from actionboe.detection.states import UNSCORED, runs_of
 from actionboe.detection.windows import Grid, with_neighbours
 from actionboe.numerics.jit import kernel
 
-LOOK_AHEAD = 3.2
+LOOK_AHEAD = 4.16
 _OLD_AGE = 10  # seconds; a run that has lasted longer is as likely to end at any step
 _UNSEEN = 0.3  # what each transition counts for before any is seen
-_SPREAD, _SPREAD_RUNS = 0.7, 2  # the deviation of log lengths to expect, and how firmly
-_UNUSUAL = 0.05  # the share of runs whose length is unlike training's
+_SPREAD, _SPREAD_RUNS = 0.5, 2  # the deviation of log lengths to expect, and how firmly
+_UNUSUAL = 0.005  # the share of runs whose length is unlike training's
 
 Table = NDArray[np.float64]
 

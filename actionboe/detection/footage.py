@@ -48,10 +48,15 @@ class Footage:
     """
 
     def __init__(
-        self, extractor: Extractor, clip: Any, cache: FeatureCache | None, key: str, holds: bool
+        self,
+        extractor: Extractor,
+        clip: Any,
+        cache: FeatureCache | None,
+        key: str | None,
+        holds: bool,
     ) -> None:
         self.extractor, self.clip, self.cache = extractor, clip, cache
-        self.key, self.holds = key, holds
+        self.key, self.holds, self.is_lasting = key or uuid.uuid4().hex, holds, key is not None
         self.held: list[Features] = []
 
     def prepare(self, bar: Any = None) -> None:
@@ -231,7 +236,7 @@ def open_recordings(
         for _, clip, _, _ in pieces:
             key = _lasting_key(signature, clip)
             store = cache if key else scratch
-            footages.append(Footage(extractor, clip, store, key or uuid.uuid4().hex, holds))
+            footages.append(Footage(extractor, clip, store, key, holds))
         videos = by_video([footage.clip for footage in footages])
         with seconds_bar("features", seconds) as bar:
             task = partial(_prepare, None if on_cluster() else bar)

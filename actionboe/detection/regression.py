@@ -16,16 +16,17 @@ from actionboe.detection.steps import NEEDS_FIXED_CAMERA
 
 CHOICES: dict[str, tuple[float, ...]] = {
     "penalty": (10, 1, 3, 30, 100),
+    "movement": (0.3, 1),
     "around": (1, 0.4),
     "near": (1, 0.4),
     "direction": (0, 0.5),
     "scene": (0.5, 0, 1),
-    "place": (0, 0.5, 1),
+    "place": (0.4, 0, 1),
     "picture": (0, 1, 3),
 }
 """The penalty, and the weights on parts and times. The first stands unless another does better."""
 _GAIN = 0.001  # the share of the held-out variance that another choice must explain
-_CAMERA_GAIN = 0.01  # likewise for one that ties the model to a camera
+_CAMERA_GAIN = 0.01  # likewise for more weight on what ties the model to a camera
 
 
 class Sums:
@@ -92,9 +93,15 @@ def choose(sums: Sums, context: Context) -> dict[str, float]:
         key = tuple(trial.values())
         if key not in tried:
             tried[key] = sums.explained(penalties_of(trial, context))
-        changed = [name for name in names if trial[name] != CHOICES[name][0]]
-        return tried[key] - sum(_CAMERA_GAIN if n in NEEDS_FIXED_CAMERA else _GAIN for n in changed)
+        return tried[key] - sum(_cost(name, value) for name, value in trial.items())
 
     for name in [*names, "penalty"]:
         chosen = max((chosen | {name: value} for value in CHOICES[name]), key=merit)
     return chosen
+
+
+def _cost(name: str, value: float) -> float:
+    usual = CHOICES[name][0]
+    return (
+        _CAMERA_GAIN if name in NEEDS_FIXED_CAMERA and value > usual else _GAIN * (value != usual)
+    )

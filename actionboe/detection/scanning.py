@@ -34,11 +34,11 @@ _LIVE_VERDICT = 60  # seconds after which live video is compared with the traini
 class Scan:
     """One pass over a video. If the file breaks or the user interrupts, it ends there.
 
-    `stopped` is then the exception. `tap`, if given, is shown what the model makes of each section.
+    `stopped` is then the exception. `tap`, if given, is shown each section's centres and vectors.
     """
 
     def __init__(
-        self, scanner: Scanner, video: Any, tap: Callable[[Any], None] | None = None
+        self, scanner: Scanner, video: Any, tap: Callable[[Any, Any], None] | None = None
     ) -> None:
         self.scanner, self.clip, self._tap = scanner, as_clip(video), tap
         self.start, self.stopped = origin_of(self.clip), None
@@ -88,7 +88,7 @@ class Scan:
                 if self._motion is not None:
                     described *= self._motion.moves_near(centres, grid.step_seconds / 2)[:, None]
                 if self._tap is not None:
-                    self._tap(described)
+                    self._tap(centres, described)
                 self._reached = float(centres[-1])
                 yield described
         except KeyboardInterrupt as interrupt:
@@ -100,12 +100,13 @@ class Scan:
         for bout in self.scanner.bouts(chances, self.start, self.end):
             yield from within([bout], without([(-np.inf, np.inf)], self._watched.damaged))
 
-    def run(self, on_bout: Callable[[Bout], None] | None = None) -> None:
+    def run(self, on_bout: Callable[[Bout], None] | None = None, keep_scores: bool = True) -> None:
         """Scan it all, and keep the bouts and probabilities for `detection`."""
 
         def chances() -> Iterator[Table]:
             for table in self.scanner.model.chances(self._described()):
-                self._scores.append(table @ self.scanner.model.members)
+                if keep_scores:
+                    self._scores.append(table @ self.scanner.model.members)
                 bar.update(int(self._reached) - bar.n)
                 yield table
 
@@ -137,6 +138,7 @@ def scan_regions(
     video: Any,
     regions: Sequence[Region],
     on_bout: Callable[[str | None, Bout], None] | None = None,
+    keep_scores: bool = True,
 ) -> list[Detection]:
     """Scan each region, or without any the whole picture, decoding the video once.
 
@@ -156,7 +158,7 @@ def scan_regions(
             with lock:
                 on_bout(names[i], bout)
 
-        scans[i].run(on_bout and report)
+        scans[i].run(on_bout and report, keep_scores)
 
     try:
         with workers(scanner.n_jobs):

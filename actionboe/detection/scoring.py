@@ -19,6 +19,9 @@ OVERLAPS = (0.1, 0.3, 0.5, 0.7, 0.9)
 POINT_SECONDS = 1.5  # two points this wide overlap by 0.5 when they are half a second apart
 _GAP = 2 * POINT_SECONDS  # between recordings that are laid end to end
 _ROUNDING = 1e-9
+_LONG_GAP = 15  # seconds
+_CONFIDENT = 0.5
+_SEVERAL = 3
 
 
 def spans_of(bouts: Iterable[Bout], label: Any = None) -> Spans:
@@ -164,6 +167,28 @@ def measure(
         "found_seconds": found_seconds,
         "shared_seconds": shared,
     }
+
+
+def seemingly_unscored(
+    found: Sequence[Sequence[Bout]], truth: Sequence[Sequence[Bout]], scored: Sequence[Spans]
+) -> list[Spans]:
+    """Find each recording's long gaps between true bouts that are full of confident found ones.
+
+    A gap counts if both its halves hold some, at a rate like that of the true bouts overall.
+    """
+    rate = sum(map(len, truth)) / sum(lengths(spans).sum() for spans in scored)
+
+    def is_full(gap: Any, times: Any) -> bool:
+        inside, seconds = times[covers(gap, times)], gap[1] - gap[0]
+        is_busy = seconds >= _LONG_GAP and len(inside) >= max(_SEVERAL, rate * seconds / 2)
+        return is_busy and inside.min() < gap.mean() < inside.max()
+
+    doubtful = []
+    for mine, true, spans in zip(found, truth, scored, strict=True):
+        middles = spans_of(bout for bout in mine if (bout.score or 0) >= _CONFIDENT).mean(axis=1)
+        gaps = without(spans, spans_of(true))
+        doubtful.append(gaps[np.array([is_full(gap, middles) for gap in gaps], bool)])
+    return doubtful
 
 
 def of_label(recordings: Iterable[Iterable[Bout]], label: Any) -> list[list[Bout]]:

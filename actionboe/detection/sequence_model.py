@@ -12,15 +12,15 @@ from actionboe.core.arrays import Floats, Indices
 from actionboe.detection.context import Context
 from actionboe.detection.decoder import Decoder, Table
 from actionboe.detection.regression import Sums, choose, penalties_of
-from actionboe.detection.settings import Found, Settings, smoothing_reach
+from actionboe.detection.settings import USUAL_THRESHOLD, Found, Settings, smoothing_reach
 from actionboe.detection.states import UNSCORED
 from actionboe.detection.steps import ACTIVITY, StepEncoder
 from actionboe.detection.windows import Grid, Section, running_means, with_neighbours
 from actionboe.methods.calibration import best_sharpness
 
-USUAL_THRESHOLD = 0.25
 _SHARPNESS_RANGE = (4, 20)
-_EVIDENCE = 1.0
+_EVIDENCE = 0.8  # steps overlap, so each counts for less than an independent one
+_CAUTION = 0.3  # log odds against each behaviour, as training weighs the background down
 _CHUNK = 1024  # steps whose rows of context are in memory at once
 _CALIBRATION_STEPS = 4000
 
@@ -81,7 +81,9 @@ class SequenceModel:
         def evidence() -> Iterator[Table]:
             for table in self._smoothed(chances, settings):
                 waiting.add(table @ self.members)
-                yield _EVIDENCE * (np.log(np.maximum(table, 1e-12)) + self.members @ favour)
+                yield _EVIDENCE * (
+                    np.log(np.maximum(table, 1e-12)) + self.members @ (favour - _CAUTION)
+                )
 
         start, opened = 0.0, dict[int, Found]()
         for run in self.decoder.runs(evidence()):

@@ -1,6 +1,6 @@
 """One short vector for each step of time: what moves, how much, where, and in what picture."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
@@ -8,22 +8,19 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from scipy.ndimage import gaussian_filter
-from sklearn.base import clone
 
 from actionboe.core.arrays import Floats, Indices, unit_rows
 from actionboe.core.chains import Chain, fit_transformers
 from actionboe.core.errors import InputError
 from actionboe.core.parallel import map_threads
-from actionboe.detection.footage import Stretch
-from actionboe.detection.windows import Grid, Section
+from actionboe.detection.windows import Section
 from actionboe.encoding.pca import principal_axes
 from actionboe.features.features import Features
 
-SAMPLE_WINDOWS = 768
 ACTIVITY = 0
 """The column that runs from 0, where nothing moves, to 1."""
 NEEDS_FIXED_CAMERA = ("place", "picture")
-_LENGTHS = {"direction": 32, "place": 24, "picture": 32, "scene": 48}
+_LENGTHS = {"direction": 32, "place": 24, "picture": 32, "scene": 48, "movement": 32}
 _MAIN_LENGTH = 96
 _PLACES = (6, 8)
 
@@ -58,13 +55,11 @@ class StepEncoder:
     def fit(
         cls, chain: Chain, windows: list[Features], states: Indices, sight: str | None, seed: Any
     ) -> Self:
-        """Learn from a sample of windows. `sight` is "scene", "picture" or None."""
+        """Learn from a sample of windows, with a `chain` that has no classifier.
+
+        `sight` is "scene", "picture" or None.
+        """
         moving = [i for i, window in enumerate(windows) if len(window)]
-        # A dictionary for each class would show the ridge regression its own labels.
-        chain = [
-            (name, clone(s).set_params(class_specific=False) if hasattr(s, "class_specific") else s)
-            for name, s in chain[:-1]
-        ]
         clips = [replace(windows[i], scene=None) for i in moving]
         stages, encoded = fit_transformers(chain, clips, states[moving], None)
         parts = _method_parts(encoded)
@@ -83,7 +78,7 @@ class StepEncoder:
 
         jobs = list(zip(parts, np.random.default_rng(seed).spawn(len(parts)), strict=True))
         axes = dict(zip(parts, map_threads(learn, jobs), strict=True))
-        lengths = {"amount": 2} | {name: len(offset) for name, (_, offset) in axes.items()}
+        lengths = {"amount": 4} | {name: len(offset) for name, (_, offset) in axes.items()}
         full = float(np.percentile([len(clip) for clip in clips], 90))
         return cls(list(stages.values()), lengths, axes, full, _aspect(windows[0]))
 
@@ -98,7 +93,12 @@ class StepEncoder:
         columns = {name: slice(*own) for name, own in zip(self.lengths, edges, strict=True)}
         vectors = np.zeros((len(spans), sum(self.lengths.values())), np.float32)
         activity = np.minimum(counts / self.full, 1)
-        vectors[:, :2] = np.column_stack([activity, np.log1p(counts) / np.log1p(self.full)])
+        # The middle half of a window places the edges of bouts more sharply than the whole.
+        middles = section._replace(spans=spans + np.diff(spans) * (0.25, -0.25)).counts()
+        amounts = np.column_stack([counts, 2 * middles])
+        vectors[:, columns["amount"]] = np.hstack(
+            [np.minimum(amounts / self.full, 1), np.log1p(amounts) / np.log1p(self.full)]
+        )
         # A picture of another shape is surely from another camera.
         is_same_view = abs(np.log(_aspect(features) / self.aspect)) < 0.1
 
@@ -160,33 +160,3 @@ def _sights(features: Features, spans: Any) -> Floats:
         raise InputError("this detector also looks at the picture; give it video, not Features")
     distances = np.abs(np.mean(spans, axis=1)[:, None] - features.scene.positions[:, 0])
     return unit_rows(features.scene.descriptors[distances.argmin(axis=1)].astype(np.float32))
-
-
-def sample_windows(
-    stretches: Sequence[Stretch],
-    paths: Sequence[Indices],
-    weights: Sequence[Floats],
-    grid: Grid,
-    seed: int | None,
-) -> tuple[list[Features], Indices]:
-    """Draw scored windows by weight, a quarter as many still as moving, with their states."""
-    moving = np.concatenate([stretch.counts(grid) > 0 for stretch in stretches])
-    weight = np.concatenate(weights)
-    order = np.argsort(-weight / np.random.default_rng(seed).exponential(size=len(weight)))
-    order, chosen = order[weight[order] > 0], np.zeros(len(weight), bool)
-    chosen[order[moving[order]][:SAMPLE_WINDOWS]] = True
-    if not chosen.any():
-        raise InputError("nothing moves in the training recordings")
-    chosen[order[~moving[order]][: SAMPLE_WINDOWS // 4]] = True
-
-    def cut_out(job: tuple[Stretch, Any]) -> list[Features]:
-        stretch, wanted = job
-        windows: list[Features] = []
-        for section in stretch.sections(grid) if wanted.any() else ():
-            own, wanted = np.split(wanted, [len(section.spans)])
-            windows += (section.features.window(*span) for span in section.spans[own].tolist())
-        return windows
-
-    masks = np.split(chosen, np.cumsum([len(path) for path in paths[:-1]], dtype=int))
-    found = map_threads(cut_out, list(zip(stretches, masks, strict=True)))
-    return [window for each in found for window in each], np.concatenate(paths)[chosen]

@@ -7,9 +7,9 @@ import pytest
 
 from actionboe import Bout, Features, FisherVectors
 from actionboe.detection.footage import Stretch, inner_folds
-from actionboe.detection.held_out import best_threshold
 from actionboe.detection.lone_windows import LoneWindows
 from actionboe.detection.scoring import match, measure, shared_seconds, union, without
+from actionboe.detection.settings import best_threshold
 from actionboe.detection.windows import Grid, sections
 
 

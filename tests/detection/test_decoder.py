@@ -71,7 +71,7 @@ def test_context_is_its_means_and_memory_however_the_steps_arrive():
     rows = np.vstack(list(context.rows([steps])))
     np.testing.assert_allclose(np.vstack(list(context.rows(steps[:, None]))), rows, atol=1e-6)
     np.testing.assert_array_equal(rows[:, context.blocks == "step"], steps)
-    around = np.r_[steps[12:20, :4].mean(axis=0), steps[21:29, :4].mean(axis=0)]
+    around = np.r_[steps[14:20, :4].mean(axis=0), steps[21:27, :4].mean(axis=0)]
     np.testing.assert_allclose(rows[20, context.blocks == "around"], around, atol=1e-6)
     memory = rows[:, context.blocks == "memory"]
     assert (memory[35:] == memory[-1]).all() and memory[-1].min() > 0.2

@@ -1,0 +1,182 @@
+"""Choosing the stretches of video that would teach a model most if they were scored."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.stats import rankdata
+
+from actionboe.core.arrays import unit_rows
+from actionboe.core.errors import check_number
+from actionboe.core.parallel import workers
+from actionboe.data.recordings import Annotations
+from actionboe.data.regions import regions_for
+from actionboe.data.spans import Span
+from actionboe.detection.bout_detector import as_annotations
+from actionboe.detection.results import name_of, region_of
+from actionboe.detection.scanner import scanner_of
+from actionboe.detection.scanning import Scan
+from actionboe.detection.scoring import spans_of, without
+from actionboe.features.features import Features
+from actionboe.video.clips import Clip, Video
+from actionboe.video.reading import as_clip, in_region
+from actionboe.video.sharing import map_clips
+
+STRETCH_SECONDS = (5, 20)  # a quarter of what is asked for, within these
+_LIKENESS = 0.7  # the share of its worth that a stretch loses by being just like a chosen one
+
+
+class Suggestion(NamedTuple):
+    """A stretch to score, in seconds as a player shows them."""
+
+    video: str
+    region: str | None
+    start: float
+    end: float
+
+
+class Candidate(NamedTuple):
+    """A stretch of a numbered clip, with what speaks for it, and its mean vector."""
+
+    clip: int
+    start: float
+    end: float
+    doubt: float
+    rarity: float
+    changes: int
+    vector: Any
+
+
+def suggest(
+    model: Any,
+    videos: Any,
+    *,
+    minutes: float = 5,
+    regions: Any = None,
+    scored: Any = None,
+    random_state: int | None = 0,
+) -> list[Suggestion]:
+    """List the stretches of video that are most worth scoring next, best first.
+
+    A stretch ranks high if the model is unsure in it, if bouts start and end in it, and if it is
+    likely to hold behaviours of which training had few. It then loses by being like those already
+    chosen. Score the stretches whole, and give them as scored ranges.
+
+    Parameters
+    ----------
+    model : BoutDetector or Method
+        Fitted.
+    videos : path-like, Clip, Video, or a list of them
+        The footage to choose from.
+    minutes : float
+        How much to list in all, in stretches of 5 to 20 s.
+    regions : path-like or list of Region, optional
+        Parts of the picture, to choose from each as from a recording of its own.
+    scored : Annotations or path-like, optional
+        What has been scored already. That time is not suggested.
+    random_state : int or None
+        Seeds the choice between stretches of equal worth.
+
+    Returns
+    -------
+    list of Suggestion
+        Named tuples of ``video``, ``region``, ``start`` and ``end``.
+
+    Examples
+    --------
+    >>> clips = ab.demo_dataset(n_people=2, actions=("jump", "wave"))
+    >>> model = ab.DenseFisher(height=60).fit(clips)
+    >>> stretches = ab.suggest(model, ab.demo_recording(seconds=30).clip, minutes=0.25)
+    >>> sum(each.end - each.start for each in stretches)
+    15.0
+    """
+    check_number("minutes", minutes, 0.01, 100_000)
+    is_one = isinstance(videos, str | os.PathLike | Video | Features | np.ndarray)
+    places = [
+        (video, region)
+        for video in map(as_clip, [videos] if is_one else videos)
+        for region in regions_for(regions, video) or [None]
+    ]
+    clips = [in_region(*place) for place in places]
+    done = _scored_time(Annotations([]) if scored is None else as_annotations(scored))
+    suggestions = []
+    for each in choose_stretches(model, clips, 60 * minutes, list(map(done, clips)), random_state):
+        region = getattr(places[each.clip][1], "name", region_of(clips[each.clip]))
+        suggestions.append(Suggestion(name_of(clips[each.clip]), region, each.start, each.end))
+    return suggestions
+
+
+def _scored_time(scored: Annotations) -> Callable[[Any], list[Span]]:
+    """Make a function that gives the scored spans of a clip."""
+
+    def place(clip: Any) -> Any:
+        return (clip.path.resolve(), region_of(clip)) if isinstance(clip, Clip) else id(clip)
+
+    spans = defaultdict(list)
+    for recording in scored.recordings:
+        spans[place(as_clip(recording.clip))] += recording.scored_spans()
+    return lambda clip: spans[place(clip)]
+
+
+def choose_stretches(
+    model: Any, clips: Sequence[Any], seconds: float, done: Sequence[Any], seed: int | None
+) -> list[Candidate]:
+    """Choose `seconds` of the clips outside their `done` spans, one best stretch at a time."""
+    scanner, length = scanner_of(model, {}), float(np.clip(seconds / 4, *STRETCH_SECONDS))
+    known = getattr(model, "held_out_", {})
+    scarcity = 1 / np.array([known[b]["n_true"] if known else 1 for b in scanner.settings]).clip(1)
+
+    def survey(clip: Any) -> list[Candidate]:
+        number = next(i for i, each in enumerate(clips) if each is clip)
+        return _candidates(scanner, number, clip, done[number], length, scarcity)
+
+    with workers(scanner.n_jobs):
+        found = [each for own in map_clips(survey, clips) for each in own]
+    if not found:
+        return []
+    found = [found[i] for i in np.random.default_rng(seed).permutation(len(found))]
+    worth = rankdata([(c.doubt, c.rarity, c.changes) for c in found], axis=0).sum(axis=1)
+    vectors = np.array([each.vector for each in found])
+    vectors, likeness = unit_rows(vectors - vectors.mean(axis=0)), np.zeros(len(found))
+    chosen: list[Candidate] = []
+    while seconds > 1e-3 and len(chosen) < len(found):
+        best = int(np.argmax(worth * (1 - _LIKENESS * likeness)))
+        end = round(min(found[best].end, found[best].start + seconds), 3)
+        chosen.append(found[best]._replace(end=end))
+        seconds, worth[best] = seconds - (end - found[best].start), 0
+        likeness = np.maximum(likeness, vectors @ vectors[best])
+    return chosen
+
+
+def _candidates(
+    scanner: Any, number: int, clip: Any, done: Any, length: float, scarcity: Any
+) -> list[Candidate]:
+    """Scan a clip, and describe what is still unscored of each stretch of `length` seconds."""
+    sums: dict[int, Any] = defaultdict(float)
+
+    def tap(centres: Any, vectors: Any) -> None:
+        for tile in np.unique(tiles := centres // length):
+            sums[int(tile)] += vectors[tiles == tile].sum(axis=0) * scanner.grid.step_seconds
+
+    scan = Scan(scanner, clip, tap)
+    scan.run()
+    if scan.stopped:
+        raise scan.stopped
+    found = scan.detection()
+    edges = np.sort(spans_of(found.bouts).ravel())
+    doubts = (found.scores * (1 - found.scores)).sum(axis=1)
+    candidates = []
+    for tile, total in sums.items():
+        whole = np.minimum(found.start + length * np.array([tile, tile + 1]), found.end)
+        for start, end in without([whole], [*done, *found.damaged]).round(3).tolist():
+            steps = slice(*np.searchsorted(found.times, (start, end)))
+            if end - start >= 1 and len(doubts[steps]):
+                rarity = found.scores[steps].max(axis=0) @ scarcity
+                changes = int(np.diff(np.searchsorted(edges, (start, end)))[0])
+                doubt = doubts[steps].sum()
+                candidates.append(
+                    Candidate(number, start, end, doubt, rarity, changes, total / length)
+                )
+    return candidates
