@@ -2,7 +2,9 @@
 
 import doctest
 import inspect
+import re
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ import pytest
 import actionboe as ab
 from actionboe.core.docstrings import parameter_entries
 
+ROOT = Path(__file__).parents[1]
 MAIN = [
     "BoutDetector", "Composed", "CustomFeatures", "DSTBoE", "DenseFisher", "Harris3D",
     "InterestPoints", "MSPCLGSR", "compare", "detect", "evaluate", "load_annotations",
@@ -63,3 +66,22 @@ def test_examples_run(documented, tmp_path, monkeypatch):
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
     with warnings.catch_warnings(action="ignore"):
         assert doctest.DocTestRunner(optionflags=flags).run(example).failed == 0
+
+
+def test_the_manual_lists_every_public_name():
+    listed = set(re.findall(r"`(\w+)", (ROOT / "docs/api.md").read_text("utf-8")))
+    assert set(ab.__all__) - listed == set()
+
+
+@pytest.mark.parametrize(
+    "page", [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")], ids=lambda p: p.name
+)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(
+        r"]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8")
+    ):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import field, fields
 from functools import partial
-from inspect import isfunction
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -177,7 +176,7 @@ class Method(Classifier):
 
     def make_extractor(self) -> Extractor:
         """Build the extractor that the parameters describe."""
-        if isfunction(self.extractor):
+        if callable(self.extractor) and not hasattr(self.extractor, "get_params"):
             return clone(self).set_params(extractor=CustomFeatures(self.extractor)).make_extractor()
         given = {
             name: getattr(self, name)
