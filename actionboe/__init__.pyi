@@ -30,10 +30,10 @@ from .detection.scanning import follow as follow
 from .detection.suggesting import suggest as suggest
 from .detection.timeline import plot_timeline as plot_timeline
 from .encoding.codebook import Codebook as Codebook
+from .encoding.cubes import cube_densities as cube_densities
+from .encoding.cubes import in_cube as in_cube
 from .encoding.expressions import Expressions as Expressions
 from .encoding.expressions import RootFrequencies as RootFrequencies
-from .encoding.expressions import cube_densities as cube_densities
-from .encoding.expressions import in_cube as in_cube
 from .encoding.expressions import soft_assignment as soft_assignment
 from .encoding.fisher import FisherVectors as FisherVectors
 from .encoding.lsdl import learn_dictionary as learn_dictionary

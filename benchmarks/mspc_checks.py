@@ -53,7 +53,8 @@ class FullCoder(ab.PositionCoder):
 
 
 def check_neighbours(data: ab.Dataset) -> None:
-    method = ab.MSPCLGSR()
+    method = ab.MSPCLGSR(sparsity=0.05, max_points=20_000)
+    method.set_params(extractor__descriptor=ab.STOE())
     extractor = method.make_extractor()
     features = extractor.transform(data.clips)
     reduced = ab.RootPCA(n_components=method.n_components).fit_transform(features)
@@ -68,7 +69,10 @@ def check_neighbours(data: ab.Dataset) -> None:
             lengths = np.linalg.norm(codes, axis=1) * np.linalg.norm(full, axis=1)
             cosine = np.mean((codes * full).sum(axis=1) / lengths)
             print(f"locality {locality}, K {k}: {next(scores):.1%}, cosine to full {cosine:.2f}")
-        steps = [("codes", FullCoder(locality=locality)), *method.learned_stages()[1:]]
+        steps = [
+            ("codes", method.build(FullCoder, locality=locality)),
+            *method.learned_stages()[1:],
+        ]
         score = ab.evaluate(ab.Composed(steps, extractor=extractor), data).mean_class_accuracy
         print(f"locality {locality}, all atoms: {score:.1%}", flush=True)
 

@@ -16,6 +16,11 @@ def check_equation(name: str, value: Any, choices: Collection[Any]) -> None:
         raise InputError(f"{name} must be a function or one of {listed}; got {value!r}")
 
 
+def is_replaced(method: Any, original: Any) -> bool:
+    """Whether a bound method is anything but the function `original`."""
+    return getattr(method, "__func__", None) is not original
+
+
 def apply_equation(
     name: str, function: Callable[..., Any], *arguments: Any, shape: tuple[int | None, ...]
 ) -> Floats:

@@ -5,47 +5,23 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.metrics import euclidean_distances
 from sklearn.utils.validation import check_is_fitted
 
 from actionboe.core.arrays import Floats, Indices
-from actionboe.core.equations import apply_equation, check_equation
+from actionboe.core.equations import apply_equation, check_equation, check_result, is_replaced
 from actionboe.core.errors import InputError, check_choice, check_number
 from actionboe.core.stage import Transformer
 from actionboe.encoding.codebook import Dictionary, has_mirror_classes
+from actionboe.encoding.cubes import cube_densities, cube_members
 from actionboe.features.features import Features, check_length, map_features
-from actionboe.numerics.jit import kernel
 from actionboe.numerics.nearest import NearestCentres
 
 MAX_EXPRESSION_VALUES = 2**29
 _COSTS_AT_ONCE = 2**23
 _MIRROR_WEIGHT = 0.5
-
-
-def in_cube(word_positions: Floats, point_positions: Floats, cube_size: float = 5) -> NDArray[Any]:
-    """Say which points lie in each word's cube, faces included: DenseX of D-STBoE's equation 6.
-
-    Parameters
-    ----------
-    word_positions : ndarray of shape (n_words, 3)
-        The cubes' centres, as (t, y, x).
-    point_positions : ndarray of shape (n_points, 3)
-        In the same unit.
-    cube_size : float, default=5
-        The cubes' side, in that unit too.
-
-    Returns
-    -------
-    inside : ndarray of shape (n_words, n_points), bool
-
-    Examples
-    --------
-    >>> ab.in_cube(np.array([[0, 0, 0]]), np.array([[2, -2, 1], [0, 3, 0]]))
-    array([[ True, False]])
-    """
-    return np.abs(word_positions[:, None] - point_positions).max(axis=2) <= cube_size / 2
 
 
 def soft_assignment(costs: Floats, softness: float = 0.05) -> Floats:
@@ -69,56 +45,8 @@ def soft_assignment(costs: Floats, softness: float = 0.05) -> Floats:
     array([[0.73, 0.27, 0.  ]])
     """
     least = costs.min(axis=1, keepdims=True)
-    weights = np.exp((least - costs) / (softness * least + 1e-12))
+    weights = np.exp((least - costs) / (softness * np.abs(least) + 1e-12))
     return weights / weights.sum(axis=1, keepdims=True)
-
-
-def cube_densities(centres: ArrayLike, points: ArrayLike, cube_size: float) -> Indices:
-    """Count the points in the cube around each centre (D-STBoE, equation 6).
-
-    This is the sum of `in_cube` over the points, without the memory that it takes.
-
-    Parameters
-    ----------
-    centres : array-like of shape (n_centres, 3)
-        As (t, y, x).
-    points : array-like of shape (n_points, 3)
-        In the same unit.
-    cube_size : float
-        The cubes' side, in that unit too.
-
-    Returns
-    -------
-    densities : ndarray of shape (n_centres,)
-    """
-    check_number("cube_size", cube_size, 0, 1e9)
-    centres, points = np.array(centres, np.float32, order="C"), np.asarray(points, np.float32)
-    if centres.shape[1:] != (3,) or points.shape[1:] != (3,):
-        raise InputError(
-            f"need centres and points of shape (n, 3); got {centres.shape} and {points.shape}"
-        )
-    counts = np.zeros(len(centres), np.int64)
-    _scan_cubes(centres, points.T.copy(), np.float32(cube_size / 2), counts, np.empty(0, np.int64))
-    return counts
-
-
-@kernel  # no fastmath: the comparison on a face must be exact
-def _scan_cubes(
-    centres: Floats, axes: Floats, radius: float, counts: Indices, inside: Indices
-) -> None:
-    """Count each cube's points and, if `inside` has room for them, list them cube by cube."""
-    t, y, x, listed = axes[0], axes[1], axes[2], 0
-    for i in range(len(centres)):
-        ct, cy, cx = centres[i, 0], centres[i, 1], centres[i, 2]
-        count = 0
-        for j in range(t.size):
-            is_in = (
-                (abs(t[j] - ct) <= radius) & (abs(y[j] - cy) <= radius) & (abs(x[j] - cx) <= radius)
-            )
-            if inside.size and is_in:
-                inside[listed + count] = j
-            count += is_in
-        counts[i], listed = count, listed + count
 
 
 class Expressions(Transformer):
@@ -271,12 +199,11 @@ class Expressions(Transformer):
             )
         if callable(self.neighbours):
             return counts, np.nonzero(inside)[1]
-        members = np.empty(counts.sum(), np.int64)
         if self.neighbours == "cube":
-            _scan_cubes(anchors, places.T.copy(), np.float32(self.cube_size / 2), counts, members)
-        elif len(members):
-            members = NearestCentres(places).search(anchors, counts[0])[0].ravel()
-        return counts, members
+            return counts, cube_members(anchors, places, self.cube_size, counts)
+        if self.neighbours == 0:
+            return counts, np.empty(0, np.int64)
+        return counts, NearestCentres(places).search(anchors, counts[0])[0].ravel()
 
     def _vectors(self, descriptors: NDArray[Any], positions: Floats) -> Floats:
         if not self.position_weight:
@@ -321,18 +248,30 @@ class Expressions(Transformer):
     def _histogram(self, clip: Features, index: NearestCentres) -> NDArray[np.float64]:
         """Sum each expression's share of a clip's features (section 3.5)."""
         size = len(self.pairs_)
-        if callable(self.assignment):
-            step, histogram = _COSTS_AT_ONCE // size + 1, np.zeros(size)
-            for start in range(0, len(clip), step):
-                costs = self.costs(clip.take(slice(start, start + step)))
+        count = 1 if self.assignment == "hard" else min(self.n_shared, size)
+        if not callable(self.assignment) and not is_replaced(self.costs, _OWN_COSTS):
+            found, halves = index.search(self._queries(clip), count)
+            return self._share(found, 2 * halves)
+        step, histogram = _COSTS_AT_ONCE // size + 1, np.zeros(size)
+        for start in range(0, len(clip), step):
+            part = clip.take(slice(start, start + step))
+            costs = check_result(
+                f"{type(self).__name__}.costs", self.costs(part), (len(part), size)
+            )
+            if callable(self.assignment):
                 weights = apply_equation("assignment", self.assignment, costs, shape=costs.shape)
                 if weights.min() < 0:
                     raise InputError("the assignment function returned weights below 0")
                 histogram += weights.sum(axis=0, dtype=np.float64)
-            return histogram
-        count = 1 if self.assignment == "hard" else min(self.n_shared, size)
-        found, halves = index.search(self._queries(clip), count)
-        return np.bincount(found.ravel(), soft_assignment(2 * halves, self.softness).ravel(), size)
+            else:
+                found = costs.argpartition(count - 1)[:, :count]
+                histogram += self._share(found, np.take_along_axis(costs, found, axis=1))
+        return histogram
+
+    def _share(self, found: Indices, costs: Floats) -> NDArray[Any]:
+        """Share each feature among the expressions `found` for it; a lone one takes it all."""
+        weights = soft_assignment(costs, self.softness)
+        return np.bincount(found.ravel(), weights.ravel(), len(self.pairs_))
 
     def transform(self, X: Iterable[Any]) -> sparse.csr_array:
         """Encode clips as histograms of expressions.
@@ -359,6 +298,9 @@ class Expressions(Transformer):
         counts = np.concatenate([[], *(counts for _, counts in rows)])
         starts = np.cumsum([0, *(len(found) for found, _ in rows)], dtype=np.int32)
         return sparse.csr_array((counts, columns, starts), shape=(len(rows), len(self.pairs_)))
+
+
+_OWN_COSTS = Expressions.costs
 
 
 def _flip(clip: Features) -> Features:

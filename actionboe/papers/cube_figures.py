@@ -12,7 +12,7 @@ from actionboe.core.drawing import COLOURS, axes_or_new, legend_within, panels, 
 from actionboe.core.errors import InputError
 from actionboe.core.summaries import counted
 from actionboe.encoding.codebook import Dictionary
-from actionboe.encoding.expressions import cube_densities
+from actionboe.encoding.cubes import cube_densities
 from actionboe.experiments.plots import UNITS, plot_lines
 from actionboe.features.plots import label_3d
 from actionboe.papers.dstboe_figures import word_counts

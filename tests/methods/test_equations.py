@@ -9,7 +9,8 @@ import pytest
 import actionboe as ab
 import naive
 from actionboe.classifiers.lgsr import max_wire, min_re
-from actionboe.encoding.expressions import in_cube, soft_assignment
+from actionboe.encoding.cubes import in_cube
+from actionboe.encoding.expressions import soft_assignment
 from footage import toy_features
 
 DATA, UNSEEN = toy_features(), toy_features(n_groups=7).clips[-3:]
@@ -62,6 +63,20 @@ def test_a_function_takes_the_equations_place(method, name, built_in, same, othe
 def test_wrong_or_unused_functions_get_clear_errors(model, message):
     with pytest.raises(ab.InputError, match=message):
         answers(model)
+
+
+@pytest.mark.parametrize("assignment", ["hard", "soft"])
+def test_a_subclasss_costs_are_used(assignment):
+    class Reversed(ab.Expressions):
+        def costs(self, features):
+            return super().costs(features)[:, ::-1]
+
+    worded = ab.Codebook(n_words=4).fit_transform(DATA.clips, DATA.labels)
+    ours, theirs = (
+        kind(assignment=assignment, neighbours=0).fit(worded).transform(UNSEEN).toarray()
+        for kind in (ab.Expressions, Reversed)
+    )
+    np.testing.assert_allclose(theirs, ours[:, ::-1], atol=1e-2)
 
 
 def test_soft_assignment_follows_the_costs():

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from actionboe.core.arrays import Floats, Indices
 from actionboe.core.docstrings import borrows
-from actionboe.core.equations import apply_equation, check_equation
+from actionboe.core.equations import apply_equation, check_equation, is_replaced
 from actionboe.core.errors import check_number
-from actionboe.features.points.stages import FrameDetector, is_replaced
+from actionboe.features.points.stages import FrameDetector
 from actionboe.numerics.filters import (
     Ring,
     SpatialFilter,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from actionboe.core.arrays import Floats, Indices
-from actionboe.core.equations import check_result
+from actionboe.core.equations import check_result, is_replaced
 from actionboe.core.errors import InputError, check_choice, check_number
 from actionboe.features.extraction import Extractor, Needs
 from actionboe.features.features import Features
@@ -21,7 +21,6 @@ from actionboe.features.points.stages import (
     Descriptor,
     Detector,
     check_points,
-    is_replaced,
     stated,
 )
 from actionboe.features.points.stoe import STOE

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from actionboe.core.arrays import Floats, Indices
-from actionboe.core.equations import apply_equation, check_result
+from actionboe.core.equations import apply_equation, check_result, is_replaced
 from actionboe.core.errors import InputError, check_number
 from actionboe.core.stage import Stage
 from actionboe.features.points.peaks import find_peaks
@@ -244,11 +244,6 @@ def check_points(points: ArrayLike, shape: tuple[int, ...]) -> Indices:
     return np.ascontiguousarray(voxels, np.int64)
 
 
-def is_replaced(method: Any, original: Any) -> bool:
-    """Whether a bound method is anything but the function `original`."""
-    return getattr(method, "__func__", None) is not original
-
-
 def stated(part: Detector | Descriptor, name: str) -> Any:
     """Ask a part for its "reach" or its "mirror".
 
@@ -258,7 +253,7 @@ def stated(part: Detector | Descriptor, name: str) -> Any:
     for owner in (part, *type(part).__mro__):
         if name in vars(owner):
             break
-        if {"response", "detect", "structure_tensor", "describe"} & vars(owner).keys():
+        if {"response", "detect", "structure_tensor", "describe", "energies"} & vars(owner).keys():
             return None
     if name == "reach" and answer is not None:
         check_number(f"{type(part).__name__}.reach()", answer, 0, _MOST_CONTEXT, whole=True)

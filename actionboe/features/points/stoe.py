@@ -10,6 +10,7 @@ from scipy.special import xlogy
 
 from actionboe.core.arrays import Floats, Indices
 from actionboe.core.docstrings import borrows
+from actionboe.core.equations import check_result, is_replaced
 from actionboe.core.errors import InputError, check_choice, check_number, check_numbers
 from actionboe.features.points.stages import Descriptor
 from actionboe.numerics.filters import Ring, SpatialFilter, filter_time, planes
@@ -131,6 +132,18 @@ class STOE(Descriptor):
                 _normalise(responses, width, floor, canvas, top, left)
                 yield t
 
+    def _paint_given(
+        self, frames: NDArray[np.uint8], wanted: Any, canvas: Floats, top: int, left: int
+    ) -> Iterator[int]:
+        """Do as `_paint` does, with the energies of a subclass."""
+        (count, height, width), source = frames.shape, f"{type(self).__name__}.energies"
+        volume = check_result(source, self.energies(frames.copy()), (count, 3, height, width))
+        if volume.min() < 0 or volume.max() > 1:
+            raise InputError(f"{source} must return values from 0 to 1")
+        for t in np.flatnonzero(wanted).tolist():
+            canvas[:, top : top + height, left : left + width] = volume[t]
+            yield t
+
     def _describe(self, frames: NDArray[np.uint8], points: Indices) -> Floats:
         count, height, width = frames.shape
         cells, size, span = int(self.cells), int(self.cell_size), int(self.cell_frames)
@@ -145,7 +158,8 @@ class STOE(Descriptor):
         sums = np.zeros((*shape, int(self.statistic in ("mean", "both"))), np.float32)
         tally = np.float32 if self.statistic == "paper" else np.uint16
         counts = np.zeros((*shape, math.lcm(*bins) * (self.statistic != "mean")), tally)
-        for t in self._paint(frames, firsts < lasts, canvas, side // 2, left):
+        paint = self._paint_given if is_replaced(self.energies, _OWN_ENERGIES) else self._paint
+        for t in paint(frames, firsts < lasts, canvas, side // 2, left):
             near = slice(firsts[t], lasts[t])
             _add_frame(canvas, t, count, corners[near], cells, size, span, sums[near], counts[near])
         voxels = size * size * span
@@ -159,6 +173,9 @@ class STOE(Descriptor):
             _entropies(counts, bins, -xlogy(shares, shares), 1 / np.log(bins), entropies)
             parts.append(entropies.reshape(shape[0], shape[1] * len(bins)))
         return np.hstack(parts)
+
+
+_OWN_ENERGIES = STOE.energies
 
 
 def _summed_entropy(fine: Floats, k: int) -> Floats:

@@ -83,6 +83,16 @@ def test_an_overriding_tensor_detect_and_describe_are_called():
     assert np.array_equal(found.descriptors, history(FRAMES, found.positions.astype(int)))
 
 
+def test_overriding_energies_are_described():
+    class Halved(ab.STOE):
+        def energies(self, frames):
+            return super().energies(frames) / 2
+
+    points = [[0, 0, 0], [30, 20, 25]]
+    expected = ab.stoe(FRAMES, points, statistic="mean") / 2
+    np.testing.assert_allclose(Halved(statistic="mean").describe(FRAMES, points), expected)
+
+
 def test_a_stated_reach_streams_and_changes_nothing(monkeypatch):
     def watched(frames):
         lengths.append(len(frames))
