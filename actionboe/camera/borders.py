@@ -3,18 +3,21 @@
 All of these are rows or columns that repeat the outermost one.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from actionboe.camera.patches import middle
 from actionboe.core.arrays import Floats
 
 _THINNEST = 0.04  # of the frame; a thinner bar is left on
 _SMALLEST = 0.12  # of the frame's height or width: a picture, and not a line of print on a bar
 _RUN = 8  # pixels along a row that are averaged, which takes out most of the noise
 _DIFFERING = 0.1  # the share of a row that must differ for it to be no repeat
-_DRAWN_OUT = 0.65  # the most of the frame that a picture with its edges drawn out may fill
+_DRAWN_OUT = 0.35  # the least of the frame that edges drawn out are taken to fill
+_BLACK = 18
 _BARENESS = 0.2  # the most that a bar's rows vary, as a share of what the picture's do
 
 
@@ -37,39 +40,35 @@ def is_blank(frame: NDArray[np.uint8]) -> bool:
 
 def find_picture(first: NDArray[np.uint8], later: NDArray[np.uint8]) -> Box:
     """Return the part of two frames of a clip that is not border."""
-    if min(first.shape) < 4 * _RUN or (one := _inside(first)) == WHOLE:
+    if min(first.shape) < 4 * _RUN:
         return WHOLE
-    # The outline of a thing on a plain background moves, and a border does not.
-    other = _inside(later, trusts=True)
-    size = np.repeat([one.bottom - one.top, one.right - one.left], 2)
-    growth = np.subtract(other, one) * (-1, 1, -1, 1)
-    if (growth > 0.2 * size).any():
+    grey, least = first.astype(np.float32), min(max(int(np.ptp(first)) / 80, 0.4), 2)
+    rows, columns = _span(grey, least), _span(grey.T, least)
+    # A lone figure on a plain background must not pass for the picture. It does not fill its
+    # bounds, and it moves out of them.
+    if rows.start and columns.start and not _is_filled(grey, rows, columns, least):
         return WHOLE
-    return Box(*(pick(a, b) for pick, a, b in zip((min, max) * 2, one, other, strict=True)))
-
-
-def _inside(frame: NDArray[np.uint8], trusts: bool = False) -> Box:
-    grey, (height, width) = frame.astype(np.float32), frame.shape
-    least = min(max(int(np.ptp(frame)) / 80, 0.4), 2)
-    rows, columns = _span(_runs(grey), least), _span(_runs(grey.T), least)
-    has_bars = trusts or _are_bars(grey[:, columns], rows, least)
-    has_pillars = trusts or _are_bars(grey[rows].T, columns, least)
-    # A lone figure on a plain background must not pass for the picture.
-    is_surrounded = rows.start > 0 and columns.start > 0
-    if not (has_bars or has_pillars) or (
-        is_surrounded and not _is_filled(grey, rows, columns, least)
-    ):
-        return WHOLE
-    down = (rows.start / height, rows.stop / height) if has_bars else (0, 1)
-    across = (columns.start / width, columns.stop / width) if has_pillars else (0, 1)
-    return Box(*down, *across)
+    edges: list[float] = []
+    for part, span, other in ((grey[:, columns], rows, later), (grey[rows].T, columns, later.T)):
+        bars = _bars(part, span, least)
+        if any(bars):
+            then = _span(other.astype(np.float32), least)
+            growth = max(span.start - then.start, then.stop - span.stop)
+            if growth > 0.2 * (span.stop - span.start):
+                return WHOLE
+        edges += [bars[0] / len(part), 1 - bars[1] / len(part)]
+    return Box(*edges)
 
 
 def _runs(grey: Floats) -> Floats:
-    count = grey.shape[1]
+    return grey @ _averaging(grey.shape[1])
+
+
+@lru_cache(maxsize=16)
+def _averaging(count: int) -> Floats:
     runs = max(count // _RUN, 1)
     members = np.arange(count)[:, None] * runs // count == np.arange(runs)
-    return grey @ (members / members.sum(axis=0)).astype(np.float32)
+    return (members / members.sum(axis=0)).astype(np.float32)
 
 
 def _differing(rows: Floats, least: float) -> NDArray[np.bool_]:
@@ -79,9 +78,9 @@ def _differing(rows: Floats, least: float) -> NDArray[np.bool_]:
     return np.abs(rows - outermost.mean(axis=0)) > least + 2.5 * noise
 
 
-def _span(runs: Floats, least: float) -> slice:
+def _span(grey: Floats, least: float) -> slice:
     """Return the rows between those that repeat the top ones and those that repeat the bottom."""
-    count, bars = len(runs), []
+    runs, count, bars = _runs(grey), len(grey), []
     length = max(int(_SMALLEST * count), 1)
     for rows in (runs, runs[::-1]):
         differs = _differing(rows, least).mean(axis=1) > _DIFFERING
@@ -91,27 +90,38 @@ def _span(runs: Floats, least: float) -> slice:
     return slice(bars[0], count - bars[1]) if sum(bars) + length < count else slice(0, count)
 
 
-def _are_bars(grey: Floats, span: slice, least: float) -> bool:
-    """Say whether the rows outside `span` are bars, and not a clear sky or a shadow."""
-    if span == slice(0, len(grey)):
-        return False
+def _bars(grey: Floats, span: slice, least: float) -> list[int]:
+    """Measure the bars on each side of `span`; they are 0 if it is only a clear sky or a shadow."""
+    bars, none = [span.start, len(grey) - span.stop], [0, 0]
+    if bars == none:
+        return none
     runs = _runs(grey)
-    sides = [side for side in ((runs, span.start), (runs[::-1], len(runs) - span.stop)) if side[1]]
-    if max(_variation(rows[:bar]) for rows, bar in sides) > _BARENESS * _variation(runs[span]):
-        return False
-    shades = np.array([np.median(rows[:bar], axis=0) for rows, bar in sides])
-    if np.ptp(np.percentile(shades, [10, 90])) > 3 * least:
+    sides = {side: rows for side, rows in enumerate((runs, runs[::-1])) if bars[side]}
+    outside = [rows[: bars[side]] for side, rows in sides.items()]
+    if max(map(_variation, outside)) > _BARENESS * _variation(runs[span]):
+        return none
+    shades = np.sort([middle(rows) for rows in outside], axis=None)
+    if shades[-1 - len(shades) // 10] - shades[len(shades) // 10] > 3 * least:
         # These are edges drawn out, unless they are thin: a strip of any scene may look so.
-        return len(sides) == 2 and span.stop - span.start < _DRAWN_OUT * len(runs)
-    # Plain bars end on a line. One alone must also be black.
-    line = np.mean([_differing(rows, least)[bar + 1].mean() for rows, bar in sides])
-    return bool(line > 0.4 if len(sides) == 2 else line > 0.9 and shades.mean() <= 16)
+        return bars if all(bars) and sum(bars) > _DRAWN_OUT * len(runs) else none
+    # Plain bars end on a line, which a codec's ripples may precede. One alone must also be black.
+    lines = []
+    for side, rows in sides.items():
+        near = slice(bars[side], bars[side] + len(rows) // 20 + 2)
+        steps = np.abs(rows[near] - middle(shades)).mean(axis=1)
+        bars[side] += int(np.argmax(steps > 0.4 * steps.max()))
+        lines.append(_differing(rows, least)[bars[side] + 1].mean())
+    if not all(bars):
+        return bars if lines[0] > 0.9 and middle(shades) <= _BLACK else none
+    # A bar that fades into a dark part of the picture is taken to be no thicker than the other.
+    bars = [bar if line > 0.4 else min(bars) for bar, line in zip(bars, lines, strict=True)]
+    return bars if np.mean(lines) > 0.4 else none
 
 
 def _variation(rows: Floats) -> float:
     """How far a typical row is from the mean of all, so that print on a bar counts for little."""
     smooth = (rows[2:] + rows[1:-1] + rows[:-2]) / 3
-    return float(np.median(np.abs(smooth - np.median(smooth, axis=0)).mean(axis=1)))
+    return float(middle(np.abs(smooth - middle(smooth)).mean(axis=1)))
 
 
 def _is_filled(grey: Floats, rows: slice, columns: slice, least: float) -> bool:

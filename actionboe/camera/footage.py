@@ -53,10 +53,10 @@ def measure_footage(block: Block, source_rows: int) -> Footage:
         "rate": 1 / np.maximum(gaps, 1),
     }
     frames = block.core.start + np.flatnonzero(rows[block.core.start : block.core.stop])
-    logs = (
-        np.log(np.broadcast_to(values[name], len(rows))[frames], dtype=float) for name in _MEASURES
-    )
-    return np.array([len(frames), *map(np.sum, logs)])
+    table = np.empty((len(_MEASURES), len(rows)))
+    for row, name in zip(table, _MEASURES, strict=True):
+        row[:] = values[name]
+    return np.append(len(frames), np.log(table[:, frames]).sum(axis=1))
 
 
 def _means(footage: Footage | None) -> dict[str, float]:

@@ -21,9 +21,9 @@ _HELD_PIXELS = 2**26  # of decoded pictures; looking further ahead takes a secon
 _QUIET_SECONDS = 60  # a clip that opens with this much black or stillness is taken as it is
 _LIVE_SECONDS = 5
 _BORDER_ROWS, _ACTION_ROWS = 240, 120
-_SMALL = 0.3  # of the picture's height; action that is higher than this needs no zoom
 _ROOM = 1.6  # the view's height over the action's
-_ZOOMS = (1.5, 8)  # the least that is worth it, and the most
+_MOST_ZOOM = 8
+_WORTH = (2.1, 1.5)  # the least zoom in a landscape picture, and in a portrait one
 _WIDEST = 3  # a view's width over its height, since work grows with that
 
 
@@ -100,18 +100,17 @@ def _crop(source: Source, box: Box) -> None:
 
 def _cut_borders(source: Source, pictures: list[Picture]) -> bool:
     """Crop `source` to the picture inside any borders, and say False if there is no picture yet."""
-    first, last = _draw(source, [pictures[0], pictures[-1]], _BORDER_ROWS)
-    if is_blank(first):
-        return False
-    _crop(source, find_picture(first, first if is_blank(last) else last))
-    return True
+    ends = _draw(source, [pictures[0], pictures[-1]], _BORDER_ROWS)
+    if shown := [frame for frame in ends if not is_blank(frame)]:
+        _crop(source, find_picture(shown[0], shown[-1]))
+    return bool(shown)
 
 
 def _zoom(source: Source, seconds: Iterator[list[Picture]], height: int, fps: float) -> None:
     """Crop `source` to the action, if all of it lies in a small part. Pixels are never enlarged."""
     shape = source.info.width / source.info.height
-    least = max(height / source.info.height, 1 / _ZOOMS[1])
-    if least > 1 / _ZOOMS[0]:
+    least, most = max(height / source.info.height, 1 / _MOST_ZOOM), 1 / _WORTH[shape < 1]
+    if least > most:
         return
     moved: Any = False
     for number, pictures in enumerate(seconds):
@@ -128,7 +127,7 @@ def _zoom(source: Source, seconds: Iterator[list[Picture]], height: int, fps: fl
         unit = motion.side / frames.shape[1]  # all lengths are in picture heights
         high, wide = (np.ptp(rows) + 1) * unit, (np.ptp(columns) + 1) * unit
         down = max(_ROOM * high, wide / _WIDEST, least)
-        if high > _SMALL or down > 1 / _ZOOMS[0]:
+        if down > most:
             return
     if moved.any():
         across = min(max(down * 4 / 3, wide + down / 3), shape)

@@ -25,10 +25,19 @@ _HALF = LANES // 2
 def without_flicker(
     frames: NDArray[np.uint8], times: NDArray[np.float64], fps: float
 ) -> NDArray[np.uint8]:
-    """Return frames in even light: the same array, if it was even already.
+    """Return frames in even light. Those that were so already are left exactly as they are.
 
     `times` say when each frame's picture appeared.
     """
+    if frames.shape[1] > frames.shape[2]:  # a camera on its side has bands that run down
+        across = _without_bands(frames.swapaxes(1, 2), times, fps)
+        frames = np.ascontiguousarray(across.swapaxes(1, 2))
+    return _without_bands(frames, times, fps)
+
+
+def _without_bands(
+    frames: NDArray[np.uint8], times: NDArray[np.float64], fps: float
+) -> NDArray[np.uint8]:
     is_new = np.diff(times, prepend=times[0]) > 0
     small, factor = thumbnails(frames), shrinkage(*frames.shape[1:])
     steps = np.zeros((2, *small.shape[:2]), np.float32)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from actionboe.camera.patches import ROWS, SIDE, Patches, measure_patches, shrinkage
+from actionboe.camera.patches import ROWS, SIDE, Patches, measure_patches, middle, shrinkage
 from actionboe.core.arrays import Floats
 from actionboe.numerics.jit import kernel
 
@@ -121,8 +121,7 @@ def _lingering(marks: Mask, frames: int) -> Mask:
 
 
 def _median(values: Floats) -> Floats:
-    flat = values.reshape(len(values), -1)
-    return np.sort(flat, axis=1)[:, flat.shape[1] // 2, None, None]
+    return middle(values.reshape(len(values), -1), 1)[:, None, None]
 
 
 def _widen(values: NDArray[Any]) -> NDArray[Any]:

@@ -32,6 +32,11 @@ _GAIN = 1.5  # the most by which light may scale a patch's contrast from one pic
 _PAIRS, _PATCHES = 2 * LANES, LANES // SIDE
 
 
+def middle(values: Floats, axis: int = 0) -> Floats:
+    """The upper median, which for small arrays is several times as quick as `np.median`."""
+    return np.sort(values, axis).take(values.shape[axis] // 2, axis)
+
+
 def nearby_reach(fps: float) -> int:
     """How many frames on each side a `nearby_mean` of changes between frames rests on."""
     return math.ceil(_NEARBY * fps) + 1
