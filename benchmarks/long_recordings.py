@@ -1,4 +1,4 @@
-"""Detection in an hour of 640x480 H.264: its time against bare decoding, and its memory."""
+"""Detection in 640x480 H.264: an hour against bare decoding, and four regions against four runs."""
 
 import time
 from collections.abc import Iterator
@@ -58,6 +58,27 @@ def decoding_seconds(path: Path, threads: int) -> float:
     return time.perf_counter() - started
 
 
+def four_regions(model: Path, path: Path) -> Row:
+    """Scan the picture's quarters at once, and then one after another."""
+    header = "name,x,y,width,height\n"
+    lines = [f"{x} {y},{x},{y},320,240\n" for x in (0, 320) for y in (0, 240)]
+    runs = []
+    for chosen in (lines, *([line] for line in lines)):
+        table = path.with_name("regions.csv")
+        table.write_text(header + "".join(chosen))
+        seconds, _, output = command("detect", model, path, "--regions", table, "--jobs", 1)
+        runs.append((seconds, set(output.splitlines()[1:])))
+    (together, bouts), *apart = runs
+    return Row(
+        "`actionboe detect --regions`, 4 regions",
+        f"{SHORT} min of 640x480 H.264, 1 thread",
+        together,
+        "A run for each region",
+        sum(seconds for seconds, _ in apart),
+        f"{len(bouts & set().union(*(own for _, own in apart)))} of {len(bouts)} bouts the same",
+    )
+
+
 def rows(data: Path) -> Iterator[Row]:
     """Scan six minutes and an hour on one thread, and the hour on all cores."""
     with TemporaryDirectory() as name:
@@ -81,3 +102,4 @@ def rows(data: Path) -> Iterator[Row]:
                 f"{seconds / bare:.2f} times the decoding time; peak {peak / 1e6:.0f} MB; "
                 f"{len(output.splitlines()) - 1} bouts with windows of {detector.window_:g} s",
             )
+        yield four_regions(model, Path(name, f"{SHORT}.mp4"))

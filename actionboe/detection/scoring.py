@@ -20,7 +20,7 @@ POINT_SECONDS = 1.5  # two points this wide overlap by 0.5 when they are half a 
 _GAP = 2 * POINT_SECONDS  # between recordings that are laid end to end
 _ROUNDING = 1e-9
 _LONG_GAP = 15  # seconds
-_CONFIDENT = 0.5
+_CONFIDENT = 0.8  # of the hits' median score
 _SEVERAL = 3
 
 
@@ -174,9 +174,20 @@ def seemingly_unscored(
 ) -> list[Spans]:
     """Find each recording's long gaps between true bouts that are full of confident found ones.
 
-    A gap counts if both its halves hold some, at a rate like that of the true bouts overall.
+    Unscored bouts lower the scores of all that look like them, so a bout is confident if it scores
+    nearly as high as the hits do. Both halves of a gap must hold some, at a rate like the hits'.
     """
-    rate = sum(map(len, truth)) / sum(lengths(spans).sum() for spans in scored)
+    pairs = list(zip(found, truth, strict=True))
+    hits = [
+        bout.score or 0
+        for mine, true in pairs
+        for bout, is_hit in zip(
+            mine, match(spans_of(mine), spans_of(true), [OVERLAP])[0], strict=True
+        )
+        if is_hit
+    ]
+    least = _CONFIDENT * np.median(hits) if 2 * len(hits) >= sum(map(len, truth)) else np.inf
+    rate = len(hits) / sum(lengths(spans).sum() for spans in scored)
 
     def is_full(gap: Any, times: Any) -> bool:
         inside, seconds = times[covers(gap, times)], gap[1] - gap[0]
@@ -184,8 +195,8 @@ def seemingly_unscored(
         return is_busy and inside.min() < gap.mean() < inside.max()
 
     doubtful = []
-    for mine, true, spans in zip(found, truth, scored, strict=True):
-        middles = spans_of(bout for bout in mine if (bout.score or 0) >= _CONFIDENT).mean(axis=1)
+    for (mine, true), spans in zip(pairs, scored, strict=True):
+        middles = spans_of(bout for bout in mine if (bout.score or 0) >= least).mean(axis=1)
         gaps = without(spans, spans_of(true))
         doubtful.append(gaps[np.array([is_full(gap, middles) for gap in gaps], bool)])
     return doubtful

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
 from actionboe.core.arrays import unit_rows
 from actionboe.core.errors import check_number
@@ -137,7 +136,8 @@ def choose_stretches(
     if not found:
         return []
     found = [found[i] for i in np.random.default_rng(seed).permutation(len(found))]
-    worth = rankdata([(c.doubt, c.rarity, c.changes) for c in found], axis=0).sum(axis=1)
+    merits = np.array([(each.doubt, each.rarity, each.changes) for each in found])
+    worth = (merits / (merits.mean(axis=0) + 1e-12)).sum(axis=1) + 1e-6
     vectors = np.array([each.vector for each in found])
     vectors, likeness = unit_rows(vectors - vectors.mean(axis=0)), np.zeros(len(found))
     chosen: list[Candidate] = []
