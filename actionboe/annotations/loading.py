@@ -73,6 +73,7 @@ def load_annotations(
     need_videos : bool
         False reads the bouts even if, without `videos`, a video is not found, or a region has only
         its name. An absent video lasts as long as the table says, or until its last time.
+        Several subjects in a video are then kept apart, as regions.
 
     Returns
     -------

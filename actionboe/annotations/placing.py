@@ -87,11 +87,15 @@ def _is_too_small(clip: Clip, regions: list[Region]) -> bool:
 def _by_name(
     clip: Clip, intervals: list[Interval], names_suffice: bool
 ) -> dict[Place, list[Interval]]:
-    places = defaultdict(list)
+    """Where names suffice, several subjects are kept apart too, as regions are."""
+    places, subjects = defaultdict(list), sorted({i.subject for i in intervals if i.label} - {""})
+    by_subject = names_suffice and len(subjects) > 1 and not any(i.region for i in intervals)
     for interval in intervals:
         if interval.region and not names_suffice:
             _find(interval, clip, Layout(None))  # which asks for the regions
-        places[clip, interval.region or None].append(interval)
+        name = interval.subject if by_subject else interval.region
+        for each in subjects if by_subject and not (name or interval.label) else [name]:
+            places[clip, each or None].append(interval)
     return places
 
 

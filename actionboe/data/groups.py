@@ -20,6 +20,11 @@ SIDES = {
 }
 
 
+def bare_spelling(text: str) -> str:
+    """Take away the letter case, spacing and full stop in which two typings of a name differ."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
+
+
 def check_spelling(name: str, cells: Iterable[tuple[Row, str]]) -> None:
     """Refuse texts among which Walk and walk both occur, as they may or may not be the same."""
     spellings: dict[str, Row] = {}
@@ -27,8 +32,7 @@ def check_spelling(name: str, cells: Iterable[tuple[Row, str]]) -> None:
         spellings.setdefault(unicodedata.normalize("NFC", text), row)
     first: dict[str, str] = {}
     for text, row in spellings.items():
-        bare = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
-        if (spelling := first.setdefault(bare, text)) != text:
+        if (spelling := first.setdefault(bare_spelling(text), text)) != text:
             other, is_case = spellings[spelling], spelling.casefold() == text.casefold()
             table = "" if other.table is row.table else f" of {other.table.sheet}"
             raise row.error(

@@ -12,7 +12,7 @@ from actionboe.core.errors import InputError
 from actionboe.core.outputs import StrPath
 from actionboe.core.summaries import counted, html_table
 from actionboe.data.boris_writing import write_boris_project
-from actionboe.data.groups import check_division, describe_division, positions
+from actionboe.data.groups import bare_spelling, check_division, describe_division, positions
 from actionboe.data.scored_tables import write_scored_table
 from actionboe.data.spans import Span, join_spans, other_time, parts_within
 from actionboe.video.clips import Clip, Region
@@ -173,7 +173,16 @@ class Annotations:
             does, its bouts replace the earlier ones. Beside groups, a video without one becomes a
             group of its own; beside a split, it is trained on.
         """
-        parts = (self, *others)
+        parts, known = (self, *others), dict[str, set[str]]()
+        for part in parts:
+            for label in part.behaviours:
+                if label not in (spellings := known.get(bare_spelling(label), {label})):
+                    raise InputError(
+                        f"{part.name}: the label {label!r} is spelled {min(spellings)!r} in an "
+                        "earlier table; spell them alike, or further apart"
+                    )
+            for label in part.behaviours:
+                known.setdefault(bare_spelling(label), set()).add(label)
         recordings = _merged(recording for part in parts for recording in part.recordings)
         return Annotations(recordings, self.name, [b for part in parts for b in part.ethogram])
 

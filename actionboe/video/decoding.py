@@ -261,6 +261,30 @@ class PipeSource(DecodedSource):
 
     def __init__(self, name: str, file: Any) -> None:
         # read1 returns what has come, where read would wait for a full buffer.
-        reader = SimpleNamespace(read=getattr(file, "read1", file.read))
+        read, interrupts = getattr(file, "read1", file.read), list[KeyboardInterrupt]()
+
+        def read_until_interrupted(size: int) -> bytes:
+            try:
+                return b"" if interrupts else read(size)
+            except KeyboardInterrupt as interrupt:  # PyAV would print it, and go on waiting
+                interrupts.append(interrupt)
+                return b""
+
+        self._interrupts, reader = interrupts, SimpleNamespace(read=read_until_interrupted)
         # A playlist on the pipe must not make FFmpeg open the files or addresses that it lists.
-        super().__init__(name, reader, 1, protocol_whitelist="none", analyzeduration="1000000")
+        try:
+            super().__init__(name, reader, 1, protocol_whitelist="none", analyzeduration="1000000")
+        finally:
+            self._pass_on_interrupt()
+
+    def _packets(self, from_start: bool) -> Iterator[Any]:
+        try:
+            for packet in super()._packets(from_start):
+                self._pass_on_interrupt()
+                yield packet
+        finally:
+            self._pass_on_interrupt()
+
+    def _pass_on_interrupt(self) -> None:
+        if self._interrupts:
+            raise self._interrupts[0]

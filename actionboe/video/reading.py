@@ -263,7 +263,9 @@ class Block:
     Attributes
     ----------
     frames : ndarray of shape (t, y, x), uint8
+        In grey.
     fps : float
+        The working rate.
     first : int
         The number of ``frames[0]`` in the whole clip.
     core : range

@@ -168,3 +168,14 @@ def test_a_merge_keeps_groups_apart(week, folder):
     assert (week.recordings[0].bouts, week.recordings[0].fold, new[1].group) == ([], 0, None)
     with pytest.raises(InputError, match=r"more than one group \(m1 and m9\)"):
         week.merge(Annotations([Recording(Clip(folder / "a.mkv"), 2, group="m9")]))
+
+
+def test_merging_refuses_one_label_spelled_two_ways():
+    import actionboe as ab
+
+    first, second = (
+        ab.Annotations([ab.Recording(ab.Clip(f"{label}.mp4"), 9, [ab.Bout(1, 2, label)])])
+        for label in ("Groom", "groom ")
+    )
+    with pytest.raises(ab.InputError, match="'groom ' is spelled 'Groom'"):
+        first.merge(second)
