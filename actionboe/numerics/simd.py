@@ -311,6 +311,26 @@ def gather(array: Any, at: Any, offsets: Any) -> Any:
     return array.reshape(-1)[at + offsets.astype(np.intp)]
 
 
+def _write_gather_pairs(code: _Code) -> Any:
+    builder, lanes, double = code.builder, code.types[2].lanes, ir.DoubleType()
+    offsets = builder.fptosi(code.values[2], ir.VectorType(_INT, lanes))
+    start, pairs = code.address(0, _FLOAT), ir.VectorType(double, lanes)(ir.Undefined)
+    for lane in map(_INT, range(lanes)):
+        address = builder.gep(start, [builder.extract_element(offsets, lane)])
+        pair = builder.load(builder.bitcast(address, double.as_pointer()), align=4)
+        pairs = builder.insert_element(pairs, pair, lane)
+    values = builder.bitcast(pairs, ir.VectorType(_FLOAT, 2 * lanes))
+    return cgutils.pack_array(
+        builder, [code.shuffle(values, range(i, 2 * lanes, 2)) for i in (0, 1)]
+    )
+
+
+@_compiled(lambda array, at, offsets: types.UniTuple(offsets, 2), _write_gather_pairs)
+def gather_pairs(array: Any, at: Any, offsets: Any) -> Any:
+    """`gather` at `at` and at the position after it, in half the loads."""
+    return gather(array, at, offsets), gather(array, at + 1, offsets)
+
+
 @_compiled(_of_length("int"), lambda c: c.read(0, _INT, c.result.count))
 def load_integers(array: Any, at: Any, lanes: int) -> Any:
     """Read an int32 array, as the start of sums for `add_products`."""
