@@ -15,12 +15,10 @@ from numpy.typing import NDArray
 from actionboe.core.errors import VideoError
 from actionboe.video.clips import DEFAULT_FPS, as_frames, deep_white
 from actionboe.video.sources import MAX_PIXELS, Picture, Source
-from actionboe.video.timestamps import REORDERING, Stamped, in_order, without_strays
+from actionboe.video.timestamps import CLOCK_JUMP, REORDERING, Stamped, in_order, without_strays
 
 _FULL_RANGE_LUMA = {"gray", "yuvj420p", "yuvj422p", "yuvj444p"}
 _LUMA_FIRST = _FULL_RANGE_LUMA | {"yuv420p", "yuv422p", "yuv444p", "yuv411p", "yuv410p", "nv12"}
-_DEEP_GREY = ("gray16le", "gray16be")
-_CLOCK_JUMP = 10.0  # seconds; a longer gap in a sound broadcast stream is a reset of its clock
 GLITCH = 0.25  # seconds; a shorter gap is played over, as players do
 _PREVIEW = 0.25  # a stream with under this share of another's pixels a second is a preview of it
 # MPEG-TS would give up on a hole of over 64 KiB.
@@ -36,6 +34,12 @@ def _orientation(frame: Any) -> tuple[bool, tuple[int, ...]]:
     return transposed, tuple(
         axis for axis, sign in enumerate((b, c) if transposed else (d, a)) if sign < 0
     )
+
+
+def _is_deep(frame: Any) -> bool:
+    """Whether grey or RGB takes 16 bits, of which a camera may fill only the lowest 10 or 12."""
+    layout = frame.format
+    return layout.components[0].bits == 16 and (layout.is_rgb or layout.name.startswith("gray"))
 
 
 def _rate(stream: Any) -> float:
@@ -117,8 +121,10 @@ class DecodedSource(Source):
         size = first.height, max(round(first.width * float(stream.sample_aspect_ratio or 1)), 1)
         height, width = size[::-1] if self._transposed else size
         self._describe(height, width, self._fps, self._duration())
-        if first.format.name in _DEEP_GREY:
-            self._white = deep_white(frame.to_ndarray() for frame in [first, *self._samples()])
+        if _is_deep(first):
+            self._white = deep_white(
+                map(self._pixels, (Picture(0, 0, f) for f in [first, *self._samples()]))
+            )
 
     def _duration(self) -> float | None:
         return None
@@ -188,7 +194,7 @@ class DecodedSource(Source):
             time = self.end if stamp is None else stamp - origin
             if number and self._is_hole(last + origin, time + origin):
                 lost_from = self.end if lost_from is None else lost_from
-            elif may_jump and number and not -1 < time - last < _CLOCK_JUMP:
+            elif may_jump and number and not -1 < time - last < CLOCK_JUMP:
                 origin, time = origin + time - self.end, self.end
             last = time = max(time, last)
             lasts = frame.duration * self._tick if frame.duration and stamp is not None else 0
@@ -207,8 +213,9 @@ class DecodedSource(Source):
     def draw(self, picture: Picture, out: NDArray[np.uint8]) -> None:
         frame = picture.content
         layout = frame.format.name
-        if layout in _DEEP_GREY:
-            luma, layout = as_frames(frame.to_ndarray()[None], self._white)[0], "gray"
+        if self._white:
+            deep = self._convert(frame, "gray16le").to_ndarray()
+            luma, layout = as_frames(deep[None], self._white)[0], "gray"
         else:
             if layout not in _LUMA_FIRST or frame.planes[0].line_size < 0:
                 frame, layout = self._convert(frame, "gray"), "gray"
@@ -233,7 +240,7 @@ class DecodedSource(Source):
         return np.flip(stored.swapaxes(0, 1) if self._transposed else stored, self._flips)
 
     def colour(self, picture: Picture, height: int, width: int) -> NDArray[np.uint8]:
-        if self.window is not None or picture.content.format.name in _DEEP_GREY:
+        if self.window is not None or self._white:
             return super().colour(picture, height, width)
         if self._transposed:
             height, width = width, height
@@ -241,8 +248,7 @@ class DecodedSource(Source):
         return np.ascontiguousarray(self._upright(frame.to_ndarray()))
 
     def _pixels(self, picture: Picture) -> NDArray[Any]:
-        frame = picture.content
-        frame = frame if frame.format.name in _DEEP_GREY else self._convert(frame, "rgb24")
+        frame = self._convert(picture.content, "rgb48le" if _is_deep(picture.content) else "rgb24")
         return self._upright(frame.to_ndarray())
 
     def _convert(self, frame: Any, layout: str, **size: int) -> Any:

@@ -15,10 +15,11 @@ from actionboe.core.errors import VideoError
 from actionboe.core.parallel import n_workers
 from actionboe.video.decoding import GLITCH, OPTIONS, DecodedSource
 from actionboe.video.sources import spread_over
-from actionboe.video.timestamps import REORDERING, Stamped
+from actionboe.video.timestamps import CLOCK_JUMP, REORDERING, Stamped, without_strays
 
 _SEEK_FROM = 5.0  # seconds; nearer starts are quicker to decode to
 _UNREAD_BYTES = 512  # more between two packets than a container's own bookkeeping takes
+_PADDED_BYTES = 8192  # the same for WMV, whose packets lie in blocks of one size
 
 
 class FileSource(DecodedSource):
@@ -35,24 +36,41 @@ class FileSource(DecodedSource):
 
     def _duration(self) -> float | None:
         stream, stated = self._stream, self._container.duration
+        start = (stream.start_time or 0) * self._tick
+        if "avi" in self._formats and stream.duration:
+            return start + stream.duration * self._tick
+        entries = stream.index_entries
+        last_steps = [entries[i].timestamp for i in range(max(len(entries) - 2, 0), len(entries))]
+        has_stray = start - self._origin > CLOCK_JUMP or (
+            "mov" in self._formats and np.ptp(last_steps or [0]) * self._tick > CLOCK_JUMP
+        )
+        # Matroska and FLV state their latest stamp, which may be the sound's or a stray.
+        if stated and (has_stray or {"matroska", "flv"} & self._formats):
+            with suppress(av.FFmpegError, ValueError):
+                return max(self._last_stamp() - self._origin, 0) or None
         if stream.duration:
-            end = (stream.duration + (stream.start_time or 0)) * self._tick
-            return end - (0 if "avi" in self._formats else self._origin) or None
-        if not (stated and {"matroska", "flv"} & self._formats):
-            return stated / av.time_base if stated else None
-        # These state their latest stamp, which may be the sound's or a stray: see the last frames.
-        ends = [stated / av.time_base]
-        with suppress(av.FFmpegError), av.open(str(self._path), options=OPTIONS) as container:
-            container.seek(stated + int(self._origin * av.time_base))
-            packets = (
-                p for p in container.demux(container.streams[stream.index]) if p.pts is not None
-            )
-            usual = 1 / (self._fps * self._tick)
-            last = deque(
-                ((p.pts + (p.duration or usual)) * self._tick for p in packets), REORDERING
-            )
-            ends = list(last) or ends
-        return max(max(ends) - self._origin, 0) or None
+            return start + stream.duration * self._tick - self._origin or None
+        return stated / av.time_base if stated else None
+
+    def _last_stamp(self) -> float:
+        """Find when the last frame ends, from the packets at the end of the file."""
+        period, count = 1 / self._fps, 4 * REORDERING
+        for must_seek in (True, False):
+            with av.open(str(self._path), options=OPTIONS) as container:
+                if must_seek:
+                    with suppress(av.FFmpegError):
+                        container.seek(container.duration + int(self._origin * av.time_base))
+                packets = container.demux(container.streams[self._stream.index])
+                tail = deque(((p.pts, p.duration) for p in packets if p.pts is not None), count)
+            times = sorted(pts * self._tick for pts, _ in tail)
+            if len(times) > 1 and np.diff(times).max() <= CLOCK_JUMP:
+                return max(
+                    pts * self._tick + (lasts * self._tick if lasts else period)
+                    for pts, lasts in tail
+                )
+        # There may be a stray among them. In the file's order, later frames would put it right.
+        stamps = ((pts * self._tick, None) for pts, _ in tail)
+        return max(time or 0 for time, _ in without_strays(stamps, period)) + period
 
     def _samples(self) -> Iterator[Any]:
         with suppress(av.FFmpegError), av.open(str(self._path), options=OPTIONS) as container:
@@ -64,15 +82,16 @@ class FileSource(DecodedSource):
         """Yield the film's packets, and note any bytes that FFmpeg skips in silence."""
         stream, count, last_slot, latest, position, shift = self._stream, 0, 0, 0.0, None, 0
         # Their packets lie back to back, and most state only the length of their longest stream.
-        follows_all = bool({"matroska", "flv", "mxf", "avi"} & self._formats)
+        follows_all = bool({"matroska", "flv", "mxf", "avi", "asf"} & self._formats)
+        slack = _PADDED_BYTES if "asf" in self._formats else _UNREAD_BYTES
         has_skipped, previous = False, None
         for packet in self._container.demux(*([] if follows_all else [stream])):
             if follows_all and packet.size:
-                if packet.pts is not None:
+                if packet.pts is not None and "asf" not in self._formats:
                     ticks = packet.pts + (packet.duration or 0)
                     latest = max(latest, ticks * float(packet.time_base))
                 if packet.pos is not None:
-                    if position is not None and packet.pos > position + _UNREAD_BYTES:
+                    if position is not None and packet.pos > position + slack:
                         has_skipped = True
                     # Laced packets all give the place of the first.
                     position = max(packet.pos, position or 0) + packet.size

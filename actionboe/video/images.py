@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, ImageSequence
+from PIL import ExifTags, Image, ImageOps, ImageSequence
 
 from actionboe.core.errors import VideoError
 from actionboe.video.clips import DEFAULT_FPS, deep_white, frame_files, is_deep
@@ -35,9 +35,30 @@ def _open_image(path: Path) -> Iterator[Any]:
 def _upright_pixels(source: Source, image: Any) -> NDArray[Any]:
     """Read an image's current frame as it is displayed, in grey or RGB."""
     source._check_size(image.height, image.width)
+    if image.mode in ("RGB", "RGBA") and ";16" in str(image.tile):
+        return _deep_colour(image)
     image = ImageOps.exif_transpose(image)
     pixels = np.asarray(image if image.mode in _PLAIN_MODES else image.convert("RGBA"))
     return pixels.astype(np.uint16) if image.mode == "I" else pixels  # Pillow widens 16-bit grey
+
+
+def _deep_colour(image: Any) -> NDArray[Any]:
+    """Pillow keeps only the top byte of 16-bit colour, which is black at 12 bits."""
+    import av
+
+    if (
+        getattr(image, "n_frames", 1) == 1
+        and image.getexif().get(ExifTags.Base.Orientation, 1) == 1
+    ):
+        with av.open(str(Path(image.filename).absolute())) as file:
+            return next(file.decode(video=0)).to_ndarray(format="rgb48le")
+    pixels = np.asarray(ImageOps.exif_transpose(image))
+    if 0 < pixels[..., :3].max() < 16:
+        raise VideoError(
+            f"{image.filename}: its 16-bit colour fills only the low bits, and would be black; "
+            "save it in grey, or as a folder of upright frames"
+        )
+    return pixels
 
 
 class FolderSource(IndexedSource):

@@ -10,6 +10,8 @@ Stamped = tuple[float | None, Any]
 
 REORDERING = 16  # the most frames by which H.264 lets a picture be out of order
 _STRAYS = 8  # the most frames in a row that may have lost their place
+CLOCK_JUMP = 10.0  # seconds; a step that no steady camera takes
+_STEADY = 25  # frames at an even pace, after which a lone last one far away is a stray
 _UNEVEN = 2.5  # frames; a longer step may be a stray's
 
 
@@ -31,6 +33,7 @@ def without_strays(stamped: Iterable[Stamped], period: float) -> Iterator[Stampe
     A jump that lasts is left alone. Frames are held back only after a jump, and at the start.
     """
     frames, ahead, last = iter(stamped), deque[Stamped](), None
+    even = 0
 
     def peek(i: int) -> float | None:
         if i == len(ahead) and (following := next(frames, None)):
@@ -48,5 +51,9 @@ def without_strays(stamped: Iterable[Stamped], period: float) -> Iterator[Stampe
                 if back is not None and last < back and (back < time or time < last):
                     time = last + min((back - last) / (i + 1), _UNEVEN * period)
                     break
-        last = time
+            else:
+                if len(ahead) == 1 and even >= _STEADY and time - last > CLOCK_JUMP:
+                    time = last + period
+                even = 0
+        last, even = time, even + 1
         yield time, ahead.popleft()[1]

@@ -98,6 +98,36 @@ def test_deep_frames_fill_the_grey_scale(tmp_path, bits):
         assert np.array_equal(ab.read_video(clip).frames, frames), clip
 
 
+def test_deep_colour_fills_the_grey_scale(tmp_path):
+    frames = counting_frames(3)
+    (tmp_path / "frames").mkdir()
+    for name, codec, layout in (("a.mkv", "ffv1", "gbrp16le"), ("frames/%d.png", "png", "rgb48be")):
+        with av.open(str(tmp_path / name), "w") as file:
+            stream = file.add_stream(codec, 25, width=64, height=48, pix_fmt=layout)
+            for deep in np.rint(frames * (4095 / 255)).astype(np.uint16):
+                file.mux(
+                    stream.encode(av.VideoFrame.from_ndarray(np.dstack([deep] * 3), "rgb48le"))
+                )
+            file.mux(stream.encode())
+    for name in ("a.mkv", "frames"):
+        assert np.abs(ab.read_video(tmp_path / name).frames - frames.astype(int)).max() <= 1
+
+
+@pytest.mark.parametrize("suffix", [".mkv", ".flv"])
+@pytest.mark.parametrize("at", [1, 50, 98, 99])
+def test_a_stray_stamp_does_not_lengthen_a_file(tmp_path, suffix, at):
+    plain = write_frames(
+        tmp_path / f"a{suffix}", counting_frames(100), fps=25, codec="libx264", bf="0"
+    )
+    with av.open(str(plain)) as source, av.open(str(tmp_path / f"b{suffix}"), "w") as copy:
+        stream = copy.add_stream_from_template(source.streams.video[0])
+        for i, packet in enumerate(p for p in source.demux() if p.size):
+            packet.stream, packet.pts = stream, packet.pts + 500_000 * (i == at)
+            copy.mux(packet)
+    assert ab.probe_video(tmp_path / f"b{suffix}").duration == pytest.approx(4, abs=0.05)
+    assert frame_times(tmp_path / f"b{suffix}") == pytest.approx(np.arange(101) / 25, abs=2e-3)
+
+
 @pytest.mark.parametrize("preview_first", [False, True])
 def test_the_film_is_read_and_not_its_preview(tmp_path, preview_first):
     kinds = [(25, counting_frames(25)), (2, counting_frames(2)[:, :16, :16])]
