@@ -157,7 +157,7 @@ def _settings(folder: Path) -> tuple[Family, dict[str, Any], dict[str, Any]]:
     if not (folder / _CONFIG).is_file():
         raise ValueError(f"it has no {_CONFIG}")
     config = _read_settings(folder / _CONFIG)
-    kind = str(config.get("model_type"))
+    kind = str(config.get("model_type", "not given"))
     family = FAMILIES.get(kind.removesuffix("_vision_model"))
     if family is None:
         raise ValueError(f"its type, {kind}, is not one of {', '.join(sorted(FAMILIES))}")
