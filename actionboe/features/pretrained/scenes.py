@@ -1,6 +1,5 @@
 """Extractors with a pretrained backbone: its settings, the pictures it sees, and the scene."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -111,16 +110,16 @@ class SceneExtractor(Extractor):
         check_choice("precision", self.precision, ("auto", "float32", "bfloat16"))
         for name in ("brighten", "own_preprocessing"):
             check_choice(name, getattr(self, name), (False, True))
-        checkpoint, step, period = self._checkpoint(), self._interval(), needs.period
+        checkpoint, step, period = self._checkpoint(), self._interval(), 1
         height = PLAIN_HEIGHT
         if self.own_preprocessing:
             height = max(checkpoint.picture_size()[0], height)
         if checkpoint.family.time:
             if not self.own_preprocessing:
                 raise InputError(f"{self.backbone}: a video model needs own_preprocessing")
-            step, period = max(step // _CHOICES, 1), math.lcm(period, SNIPPET * step)
+            step, period = max(step // _CHOICES, 1), SNIPPET * step
         files = (*needs.files, checkpoint.fingerprint)
-        return replace(needs, period=period, colour=(height, step), files=files)
+        return replace(needs, core_period=period, colour=(height, step), files=files)
 
     def try_all(self, X: Iterable[Any]) -> tuple[dict[int, AnyFeatures], dict[int, str]]:
         found, problems = super().try_all(X)

@@ -71,6 +71,13 @@ def test_blocks_threads_and_other_clips_change_nothing(kind, folder, monkeypatch
         np.testing.assert_array_equal(other.descriptors, alone.descriptors)
 
 
+def test_a_live_stream_gives_each_snippet_soon_after_its_end(folder):
+    frames = iter(moving_square(300))
+    parts = ab.DenseFeatures(backbone=folder).stream(frames)
+    assert next(parts).scene.positions[:, 0].tolist() == [6, 18, 30, 42]
+    assert 300 - len(list(frames)) < 6 * 25  # the snippet ends at 3.84 s
+
+
 def test_only_dark_pictures_are_brightened():
     pictures = moving_square(4)
     assert brightened(pictures) is pictures
