@@ -15,7 +15,7 @@ from actionboe.video.clips import VIDEO_SUFFIXES
 
 _UNITS = ("ss msec", "hh mm ss ms", "msec")
 ELAN_HEADERS = [(f"begin time {unit}",) for unit in _UNITS]
-_TIMES = (re.compile(r"\d+:\d\d:\d\d[.,]\d{3}"), re.compile(r"\d+[.,]\d+"))
+_TIMES = (re.compile(r"\d+:\d\d:\d\d[.,]\d{3}"), re.compile(r"\d+[.,]\d+"), re.compile(r"\d+"))
 _MEDIA = re.compile(r"#(?:file:/*?(?=/[^/:]{2}|[A-Za-z]:))?(.+) -- offset: (-?\d+).*")
 _ID = re.compile(r" \[a\d+\]$")
 
@@ -32,17 +32,25 @@ def with_headings(sheet: Sheet) -> Table | None:
         line, first = next((r for r in top if r[1][2:] and r[1][0][:1] != "#"), (0, [""]))
         for pattern in _TIMES:
             times = [i for i, cell in enumerate(first) if pattern.fullmatch(cell)][:3]
+            unit = "msec" if pattern is _TIMES[-1] else "ss.msec"
+            if unit == "msec" and not _add_up([int(first[i]) for i in times]):
+                continue  # whole numbers are in too many other tables
             if len(times) > 1 and times[0] in (1, 2) and not has_suffix(first[0], VIDEO_SUFFIXES):
                 # Begin, end and duration each take a column for every chosen format.
                 annotation = times[0] + len(times) * (times[1] - times[0])
                 header = ["Tier", "Participant"][: times[0]] + [""] * (annotation - times[0])
-                header[times[0]], header[times[1]] = "Begin Time - ss.msec", "End Time - ss.msec"
+                header[times[0]], header[times[1]] = f"Begin Time - {unit}", f"End Time - {unit}"
                 rows: list[Record] = [(0, [*header, "Annotation", "File"])]
                 records = sheet.records(separator, strict=True)
                 rows += (r for r in records if r[0] >= line or r[1][0].startswith("#"))
                 headed = Sheet(sheet.path, rows, sheet.name)
-                return Table(headed, ELAN_HEADERS[0], aliases={"path": ("file",)})
+                return Table(headed, *ELAN_HEADERS, aliases={"path": ("file",)})
     return None
+
+
+def _add_up(times: list[int]) -> bool:
+    """Say whether these are a begin, an end and a duration in milliseconds."""
+    return len(times) == 3 and times[1] - times[0] == times[2] >= 100
 
 
 def read_elan(table: Table, library: Library) -> Iterator[Interval]:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from pathlib import Path
 
 from actionboe.annotations.bento import is_bento, read_bento
@@ -22,10 +23,14 @@ ALIASES = {name: others for name, others in manifests.ALIASES.items() if name !=
     "label": (*manifests.ALIASES["label"], "event"),
     "start frame": ("start frames", "frame start", "first frame", "onset frame"),
     "end frame": ("end frames", "frame end", "last frame", "stop frame", "offset frame"),
-    "duration": ("duration s",),
+    "duration": manifests.in_any_unit("duration"),
     "scored start": ("scored start s",),
     "scored end": ("scored end s", "scored stop"),
-    "rater": ("observer", "annotator", "coder", "scorer"),
+    "rater": (
+        *(f"{who}{tag}" for tag in ("", " id", " name")
+          for who in ("rater", "observer", "annotator", "coder", "scorer")),
+        "scored by", "coded by", "annotated by",
+    ),
     "subject": (), "frame": (), "time": (),
 }  # fmt: skip
 _HEADERS = (
@@ -47,7 +52,10 @@ def read_file(
     known = [table for table in tables if table.is_known or has_flags(table)] or tables[:1]
     for table in (t for t in tables if t not in known and len(t.header) > 2):
         warnings.warn(f"{table.sheet}: left out, as it has no columns of bouts", stacklevel=2)
-    return [i for table in known for i in _read_table(table, library, first_frame)], []
+    found = [list(_read_table(table, library, first_frame)) for table in known]
+    for table in (t for t, own in zip(known, found, strict=True) if not own and any(found)):
+        warnings.warn(f"{table.sheet}: left out, as it has no rows", stacklevel=2)
+    return list(chain(*found)), []
 
 
 def _table(sheet: Sheet, named: Mapping[str, str]) -> Table:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 from unicodedata import normalize
 
+from actionboe.data.boris_writing import TICK
 from actionboe.data.tables import Row
 
 REMARKS = ("comment", "comments", "note", "notes", "remark", "remarks")
@@ -74,4 +75,6 @@ def paired(marks: Iterable[Mark]) -> Iterator[tuple[Row, float, float]]:
                 raise row.error(f"{row['label']} has a STOP but no START before it")
             if i == len(stops) or (i + 1 < len(starts) and starts[i + 1].time < stops[i].time):
                 raise starts[i].row.error(f"{starts[i].row['label']} has a START but no STOP")
-            yield starts[i].row, starts[i].time, stops[i].time
+            # A point of a behaviour that is otherwise a state can only be stored as the briefest.
+            is_point = stops[i].time - starts[i].time < 1.5 * TICK
+            yield starts[i].row, starts[i].time, (starts if is_point else stops)[i].time

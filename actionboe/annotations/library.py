@@ -45,7 +45,7 @@ class Library:
     def clip(self, row: Row, written: str, fps: float | None = None) -> Clip:
         """Give the video that a row names. `fps` is the rate of a folder of frames."""
         if not written:
-            raise row.error("names no video")
+            raise row.error("names no video; repeat it in every row, where cells are merged too")
         try:
             if path := self._find(row.table.path, written):
                 return Clip(path, fps=fps if path.is_dir() else None)

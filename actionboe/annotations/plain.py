@@ -11,11 +11,19 @@ from actionboe.data.sheets import NUMBER
 from actionboe.data.tables import Row, Table
 from actionboe.video.clips import Clip
 
+_BEHAVIOUR = ("behaviour", "behavior")
+
 
 def read_plain(table: Table, video: str, first_frame: int) -> Iterator[Interval]:
     """Read one interval a row. `video` is for a table that names none."""
     start, end = _time_columns(table)
+    rival = "" if "label" in table.named else next(filter(table.has, _BEHAVIOUR), "")
     for row in table:
+        if rival and row[rival] and row[rival].casefold() != row["label"].casefold():
+            raise row.error(
+                f"both the columns label and {rival} could hold the behaviour; "
+                f"say which, as with --columns label={rival}"
+            )
         named, scored = _video_and_range(row, video)
         about = Interval(
             row,

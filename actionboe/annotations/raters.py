@@ -1,15 +1,17 @@
 """Telling apart several scorings of one video, which pooled would double every bout."""
 
 import operator
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import combinations
+from itertools import combinations, pairwise
 
-from actionboe.annotations.intervals import Interval
+from actionboe.annotations.intervals import REMARKS, Interval
 from actionboe.core.errors import InputError
 from actionboe.core.summaries import name_some
 from actionboe.data.spans import Span, parts_within
 
+_KNOWN = ("path", "label", "start", "end", "duration", "score", *REMARKS)
 _POINT_SLACK = 0.5  # seconds by which a rater may miss a point event
 
 
@@ -56,13 +58,18 @@ def refuse_doubles(
     no harm. `ranges` has the time that each scoring covers.
     """
     by_label: dict[str, dict[object, list[Interval]]] = defaultdict(lambda: defaultdict(list))
+    passes: dict[object, list[Interval]] = defaultdict(list)
     for bout in bouts:
         by_label[bout.label][bout.scoring, bout.tier, bout.subject].append(bout)
+        passes[bout.scoring, bout.tier, bout.subject].append(bout)
+    covers = {key: _cover(own, ranges[own[0].scoring]) for key, own in passes.items()}
     for label, scorings in by_label.items():
+        for own in scorings.values():
+            _refuse_twins(video, own)
         if len({(own[0].scoring, own[0].tier) for own in scorings.values()}) == 1:
             continue
-        covers = [(own, _cover(own, ranges[own[0].scoring])) for own in scorings.values()]
-        for (one, first), (other, second) in combinations(covers, 2):
+        covered = [(own, covers[key]) for key, own in scorings.items()]
+        for (one, first), (other, second) in combinations(covered, 2):
             a, b = one[0], other[0]
             if (a.scoring, a.tier) == (b.scoring, b.tier) or "" != a.subject != b.subject != "":
                 continue
@@ -72,6 +79,28 @@ def refuse_doubles(
                 raise b.row.error(
                     f"{_described(a, b)} and {_described(b, a)} both score {label} in {video}, as "
                     f"two raters would; pooling doubles the bouts, so choose one with --rater{fix}"
+                )
+
+
+def _refuse_twins(video: str, bouts: list[Interval]) -> None:
+    """Refuse one bout scored twice, where a column that we do not know tells the rows apart."""
+    for a, b in pairwise(sorted(bouts, key=lambda bout: bout.start)):
+        is_twin = 2 * (min(a.end, b.end) - b.start) > max(a.end, b.end) - a.start
+        if not is_twin or (a.start, a.end) == (b.start, b.end) or a.has_ethogram:
+            continue
+        table = a.row.table
+        known = {i for name, i in table.columns.items() if name in _KNOWN}
+        for i, (one, other) in enumerate(zip(a.row.cells, b.row.cells, strict=False)):
+            if (
+                i not in known
+                and one != other
+                and all(re.search(r"[^\W\d]", c) for c in (one, other))
+            ):
+                heading = table.header[i]
+                raise b.row.error(
+                    f"scores the same {b.label} in {video} as row {a.row.line}, for another "
+                    f"{heading}; pooling doubles the bouts, so say what that column holds, with "
+                    f"--columns 'rater={heading}' or 'subject={heading}'"
                 )
 
 

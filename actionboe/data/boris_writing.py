@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 REGIONS_VARIABLE = "scored regions"  # their names, between bars, which no BORIS subject has
 _DIVISION = ("group", "fold", "split")
-_TICK = 0.001  # BORIS keeps times to the millisecond
+TICK = 0.001  # BORIS keeps times to the millisecond
 
 
 def write_boris_project(annotations: "Annotations", path: Path, overwrite: bool) -> None:
@@ -135,12 +135,12 @@ def _marks(recording: "Recording", span: Span, points: set[str]) -> Iterator[tup
             times = states[bout.label]
             if bout.label in points:
                 times.append(start)
-            elif times and start < times[-1] - _TICK:
+            elif times and start < times[-1] - TICK:
                 times[-1] = max(times[-1], end)
             else:
                 # BORIS's own checks take two marks of a behaviour at one moment for a mistake.
-                start = max(start, times[-1] + _TICK) if times else start
-                times += [start, max(end, start + _TICK)]
+                start = max(start, times[-1] + TICK) if times else start
+                times += [start, max(end, start + TICK)]
     return ((round(float(time), 3), label) for label, times in states.items() for time in times)
 
 

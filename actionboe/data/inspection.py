@@ -170,7 +170,9 @@ def _name(clips: list[Any], i: int) -> str:
 def _regions_of(clips: list[Any], layout: Layout) -> tuple[dict[Clip, list[Region]], list[str]]:
     """List the regions of each video that opens, and say which lie outside their picture."""
     found: dict[Clip, dict[Region, None]] = {}
-    for clip in (clip for clip in clips if isinstance(clip, Clip)):
+    # Beside clips with regions, one without is meant as a whole picture.
+    has_regions = any(getattr(clip, "region", None) for clip in clips)
+    for clip in (c for c in clips if isinstance(c, Clip) and (c.region or not has_regions)):
         video = Clip(clip.path, fps=clip.fps)
         if video not in found:
             found[video] = dict.fromkeys(layout.of(video))

@@ -10,13 +10,21 @@ from actionboe.data.regions import Layout
 from actionboe.data.tables import VIDEO_HEADINGS, Columns, Row, Table, named_columns
 from actionboe.video.clips import VIDEO_SUFFIXES, Clip
 
+_UNITS = ("", " s", " sec", " seconds", " ms", " min", " minutes")
+
+
+def in_any_unit(*names: str) -> tuple[str, ...]:
+    """List the headings of a time: bare, or followed by the unit that `Table.unit` reads."""
+    return tuple(name + unit for unit in _UNITS for name in names)
+
+
 ALIASES = {
     "path": VIDEO_HEADINGS,
     "label": ("behaviour", "behavior", "class", "action"),
-    "start": ("start s", "start time", "start time s", "start sec", "start seconds", "onset"),
-    "end": ("end s", "end time", "end time s", "end sec", "end seconds", "stop", "stop s",
-            "stop time"),
-    "group": (), "fold": (), "split": (), "boxes": (), "fps": (), "region": (),
+    "start": in_any_unit("start", "start time", "onset"),
+    "end": in_any_unit("end", "end time", "stop", "stop time"),
+    "fps": ("frame rate", "framerate", "frame rate hz", "frames per second", "video fps"),
+    "group": (), "fold": (), "split": (), "boxes": (), "region": (),
 }  # fmt: skip
 COLUMNS_ADVICE = " (name other columns with --columns, as in --columns label=Species)"
 
@@ -77,7 +85,7 @@ def _open(path: Path, columns: Columns | None, *needed: str) -> Table:
 
 def _clip(row: Row, finder: VideoFinder, layout: Layout) -> Clip:
     if not row["path"]:
-        raise row.error("names no video")
+        raise row.error("names no video; repeat it in every row, where cells are merged too")
     start, end = (row.seconds(name) if row.given(name) else None for name in ("start", "end"))
     if end is not None and end <= (start or 0):
         raise row.error(f"the end ({row['end']}) is not after the start ({row['start'] or 0})")

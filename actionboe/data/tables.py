@@ -114,7 +114,7 @@ class Table:
             if len(cells) > width and self.separator:
                 raise self.error(
                     f"{len(cells)} cells under {width} headings; "
-                    f"put quotes around a cell that contains {self.separator!r}",
+                    f"head every column, or put quotes around a cell with {self.separator!r}",
                     line,
                 )
             yield Row(self, line, cells[:width] + [""] * (width - len(cells)))

@@ -121,7 +121,7 @@ def test_a_corrected_project_is_read_back_and_kept(folder):
 def test_a_project_holds_bouts_that_touch_or_overlap(folder):
     own = [Bout(0, 1, "x"), Bout(0.5, 1.5, "x"), Bout(1.5, 2, "x"), Bout(2.5, 2.5, "x")]
     Annotations([Recording(Clip(folder / "b.mkv"), 3, own)]).save(folder / "p.boris")
-    expected = [(0, 1.5, "x"), (1.501, 2, "x"), (2.5, 2.501, "x")]
+    expected = [(0, 1.5, "x"), (1.501, 2, "x"), (2.5, 2.5, "x")]
     assert bouts(load_annotations(folder / "p.boris")) == {"b": expected}
 
 
