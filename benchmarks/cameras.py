@@ -3,10 +3,11 @@
 python benchmarks/cameras.py DATA [NUISANCE ...] [--every N] [--off]
 
 Each of the data's own folds trains DenseFisher on clean clips. Its test clips are then given each
-nuisance in turn, at their own size and rate, and scored again.
+nuisance in turn, at their own size and the working rate, and scored again.
 """
 
 import io
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 import actionboe as ab
+from actionboe.experiments.protocol import Protocol
 
 Frames = NDArray[Any]
 Rng = np.random.Generator
@@ -62,7 +64,7 @@ def key_frames(frames: Frames, fps: float, rng: Rng) -> Frames:
     options = {"crf": "36", "preset": "superfast", "g": str(round(fps)), "sc_threshold": "0"}
     with av.open(file := io.BytesIO(), "w", "h264") as container:
         stream = container.add_stream("libx264", round(fps), options | {"threads": "1"})
-        stream.height, stream.width = frames.shape[1:]
+        stream.codec_context.height, stream.codec_context.width = frames.shape[1:]
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame.copy(), "gray")))
         container.mux(stream.encode())
@@ -138,3 +140,39 @@ def as_bytes(frames: Frames) -> Frames:
 def spoil(video: ab.Video, name: str, seed: int) -> ab.Video:
     frames = NUISANCES[name](video.frames, video.fps, np.random.default_rng(seed))
     return ab.Video(as_bytes(frames), video.fps)
+
+
+def measure(path: str, names: list[str], every: int, extractor: Any) -> dict[str, float]:
+    """Give the mean class accuracy in per cent on clean clips, and under each nuisance."""
+    data = ab.load_dataset(path)
+    protocol = Protocol.of(data, None, None, 0)
+    features, labels = extractor.transform(protocol.clips), protocol.labels
+    truth, found = [], []
+    for train, test in protocol.splits:
+        model = ab.DenseFisher(extractor=extractor, calibrate=False)
+        model.fit([features[i] for i in train], labels[train], protocol.groups[train])
+        for i in test[::every]:
+            video = ab.read_video(protocol.clips[i], fps=extractor.fps)
+            spoilt = [extractor.extract(spoil(video, name, i)) for name in names]
+            truth.append(labels[i])
+            found.append(model.predict([features[i], *spoilt]))
+    scores = (100 * balanced_accuracy_score(truth, column) for column in np.transpose(found))
+    return dict(zip(["clean", *names], scores, strict=True))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data")
+    parser.add_argument("nuisances", nargs="*", help=f"by default all: {', '.join(NUISANCES)}")
+    parser.add_argument("--every", type=int, default=1, help="test only every Nth clip")
+    parser.add_argument("--off", action="store_true", help="switch reframe and steady off")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    extractor = ab.DenseFeatures(reframe=not options.off, steady=not options.off)
+    scores = measure(options.data, options.nuisances or list(NUISANCES), options.every, extractor)
+    for name, score in scores.items():
+        print(f"{name:12} {score:5.1f} {score - scores['clean']:+5.1f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -22,6 +22,7 @@ _QUIET_SECONDS = 60  # a clip that opens with this much black or stillness is ta
 _LIVE_SECONDS = 5
 _BORDER_ROWS, _ACTION_ROWS = 240, 120
 _ROOM = 1.6  # the view's height over the action's
+_INSET = 5  # patches; the least height of a picture within the picture
 _MOST_ZOOM = 8
 _WORTH = (2.1, 1.5)  # the least zoom in a landscape picture, and in a portrait one
 _WIDEST = 3  # a view's width over its height, since work grows with that
@@ -108,29 +109,41 @@ def _cut_borders(source: Source, pictures: list[Picture]) -> bool:
 
 def _zoom(source: Source, seconds: Iterator[list[Picture]], height: int, fps: float) -> None:
     """Crop `source` to the action, if all of it lies in a small part. Pixels are never enlarged."""
-    shape = source.info.width / source.info.height
+    shape = source.info.width / source.info.height  # all lengths are in picture heights
     least, most = max(height / source.info.height, 1 / _MOST_ZOOM), 1 / _WORTH[shape < 1]
     if least > most:
         return
-    moved: Any = False
+    moved, widest, view = np.False_, 0.0, None
     for number, pictures in enumerate(seconds):
         frames = _draw(source, pictures, _ACTION_ROWS)
         times = np.array([picture.time for picture in pictures])
-        frames = without_flicker(frames, times, fps)
-        motion = find_motion(frames, times, fps, _ACTION_ROWS)
+        motion = find_motion(without_flicker(frames, times, fps), times, fps, _ACTION_ROWS)
         moved = moved | motion.clear.any(axis=0)
-        if not moved.any():
-            if number >= _QUIET_SECONDS:
+        widest = max(widest, np.median(motion.clear.any(axis=1).sum(axis=1)))
+        if moved.any():
+            view = _around(moved, widest, motion.side / frames.shape[1], least)
+            if view.bottom - view.top > most:
                 return
-            continue
-        rows, columns = (np.flatnonzero(moved.any(axis=axis)) for axis in (1, 0))
-        unit = motion.side / frames.shape[1]  # all lengths are in picture heights
-        high, wide = (np.ptp(rows) + 1) * unit, (np.ptp(columns) + 1) * unit
-        down = max(_ROOM * high, wide / _WIDEST, least)
-        if down > most:
+        elif number >= _QUIET_SECONDS:
             return
-    if moved.any():
-        across = min(max(down * 4 / 3, wide + down / 3), shape)
-        top = np.clip(rows[0] * unit + (high - down) / 2, 0, 1 - down)
-        left = np.clip(columns[0] * unit + (wide - across) / 2, 0, shape - across)
-        _crop(source, Box(top, top + down, left / shape, (left + across) / shape))
+    if view is not None:
+        _crop(source, Box(*_slid(view.top, view.bottom, 1), *_slid(view.left, view.right, shape)))
+
+
+def _around(moved: NDArray[np.bool_], widest: float, side: float, least: float) -> Box:
+    """Frame the patches that moved, of which a row of `widest` did so at one time."""
+    rows, columns = (np.flatnonzero(moved.any(axis=axis)) for axis in (1, 0))
+    high, wide = np.ptp(rows) + 1, np.ptp(columns) + 1
+    # An actor needs room. What fills a rectangle, all across it at once, is a picture itself.
+    is_inset = _INSET <= high < wide and moved.sum() > 0.75 * high * wide and widest > 0.7 * wide
+    down = max(high - 1 if is_inset else _ROOM * high, wide / _WIDEST, least / side)
+    across = max(down * 4 / 3, wide - 1 if is_inset else wide + down / 3)
+    y, x = rows[0] + high / 2, columns[0] + wide / 2
+    return Box(*(side * np.array([y - down / 2, y + down / 2, x - across / 2, x + across / 2])))
+
+
+def _slid(start: float, stop: float, size: float) -> tuple[float, float]:
+    """Slide a span into a picture of `size`, and give it as shares of that."""
+    length = min(stop - start, size)
+    start = min(max(start, 0), size - length)
+    return start / size, (start + length) / size
