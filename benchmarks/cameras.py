@@ -6,18 +6,23 @@ Each of the data's own folds trains DenseFisher on clean clips. Its test clips a
 nuisance in turn, at their own size and the working rate, and scored again.
 """
 
+import argparse
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import av
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
+from sklearn.metrics import balanced_accuracy_score
 
 import actionboe as ab
 from actionboe.experiments.protocol import Protocol
+from timing import Row, race
 
 Frames = NDArray[Any]
 Rng = np.random.Generator
@@ -61,7 +66,7 @@ def key_frames(frames: Frames, fps: float, rng: Rng) -> Frames:
     """A noisy sensor and a starved H.264 encoder, with a key frame every second."""
     frames = as_bytes(noise(frames, fps, rng, 2))
     frames = frames[:, : frames.shape[1] // 2 * 2, : frames.shape[2] // 2 * 2]
-    options = {"crf": "36", "preset": "superfast", "g": str(round(fps)), "sc_threshold": "0"}
+    options = {"crf": "41", "preset": "superfast", "g": str(round(fps)), "sc_threshold": "0"}
     with av.open(file := io.BytesIO(), "w", "h264") as container:
         stream = container.add_stream("libx264", round(fps), options | {"threads": "1"})
         stream.codec_context.height, stream.codec_context.width = frames.shape[1:]
@@ -158,6 +163,17 @@ def measure(path: str, names: list[str], every: int, extractor: Any) -> dict[str
             found.append(model.predict([features[i], *spoilt]))
     scores = (100 * balanced_accuracy_score(truth, column) for column in np.transpose(found))
     return dict(zip(["clean", *names], scores, strict=True))
+
+
+def rows(clips: Path) -> Iterator[Row]:
+    """Time extraction with and without all of this."""
+    some = ab.load_dataset(clips / "ucf9" / "manifest.csv").clips[::10]
+    on = ab.DenseFeatures(cache=False, n_jobs=1)
+    off = ab.DenseFeatures(cache=False, n_jobs=1, reframe=False, steady=False, stillness="change")
+    (seconds, found), (without, _) = race(partial(on.transform, some), partial(off.transform, some))
+    note = f"{sum(each.view is not None for each in found)} have their bars cut, and so grow wider"
+    peer = "the same without `reframe` and `steady`"
+    yield Row("`DenseFeatures`", f"{len(some)} clips of ucf9", seconds, peer, without, note)
 
 
 def main() -> None:

@@ -14,8 +14,8 @@ from actionboe.camera.light import without_flicker
 from actionboe.camera.motion import find_motion
 from actionboe.core.errors import VideoError
 from actionboe.video.live import Stream
-from actionboe.video.reading import MAX_ASPECT, Block, open_whole, sample_pictures, working_size
-from actionboe.video.sources import Picture, Source, VideoInfo
+from actionboe.video.reading import MAX_ASPECT, open_whole, sample_pictures, working_size
+from actionboe.video.sources import Picture, Source
 
 _HELD_PIXELS = 2**26  # of decoded pictures; looking further ahead takes a second decoder
 _QUIET_SECONDS = 60  # a clip that opens with this much black or stillness is taken as it is
@@ -68,18 +68,15 @@ def reframed(source: Source, clip: Any, height: int | None, fps: float) -> Itera
 
 
 def place_of_view(
-    source: Source, given: VideoInfo, origin: tuple[int, ...], block: Block
+    source: Source, uncropped: Source, size: tuple[int, ...]
 ) -> tuple[tuple[int, int], tuple[int, int]]:
-    """At a block's scale, the size of the picture before `reframed`, and the view's top and left.
-
-    That picture had the size in `given`, and its x and y in the whole were `origin`.
-    """
-    (x, y, *_), (_, rows, columns) = source.window or origin, block.frames.shape
-    scale = rows / source.info.height
-    height = round(given.height * scale)
-    width = max(round(given.width * height / given.height), 1)
-    top = min(round((y - origin[1]) * scale), height - rows)
-    return (height, width), (top, max(min(round((x - origin[0]) * scale), width - columns), 0))
+    """With `source` drawn at `size`, give the size of `uncropped`, and the view's top and left."""
+    x, y = np.subtract(*((each.window or (0, 0))[:2] for each in (source, uncropped))).tolist()
+    scale = size[0] / source.info.height
+    height = round(uncropped.info.height * scale)
+    width = max(round(uncropped.info.width * height / uncropped.info.height), 1)
+    top, left = min(round(y * scale), height - size[0]), min(round(x * scale), width - size[1])
+    return (height, width), (top, max(left, 0))
 
 
 def _draw(source: Source, pictures: list[Picture], rows: int) -> NDArray[np.uint8]:

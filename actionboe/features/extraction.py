@@ -14,6 +14,7 @@ import numpy as np
 from actionboe.camera.footage import measure_footage
 from actionboe.camera.framing import place_of_view, reframed
 from actionboe.camera.steadying import steadied, steadying_reach
+from actionboe.core.docstrings import borrows
 from actionboe.core.errors import (
     InputError,
     UnreadableClipsError,
@@ -47,6 +48,7 @@ from actionboe.video.reading import (
     refuse_damage,
 )
 from actionboe.video.sharing import by_video, map_clips
+from actionboe.video.sources import Source
 
 MAX_CLIP_SECONDS = 2 * 3600
 LIVE_BLOCK_SECONDS = 1.0
@@ -57,14 +59,12 @@ _HELD_AT_ONCE = 64  # clips of one file whose features are held until all are do
 class Needs:
     """What an extractor asks of the blocks it is given.
 
-    Attributes
+    Parameters
     ----------
     context : int
         Frames on each side of the core that can affect the core's features.
     period : int
         Blocks and their context start on multiples of this many frames.
-    core_period : int
-        Cores, but not their context, start on multiples of this many frames too.
     colour : tuple of int, optional
         The height of RGB pictures to supply, and the number of frames between them.
     boxes : bool
@@ -73,6 +73,8 @@ class Needs:
         Whether a clip in which nothing moves has no features, whatever its noise gives rise to.
     files : tuple
         What identifies any other files that the features depend on, for the cache.
+    core_period : int
+        Cores, but not their context, start on multiples of this many frames too.
     """
 
     context: int = 0
@@ -91,19 +93,19 @@ class Extractor(Transformer):
 
     Parameters
     ----------
-    height : int or None, default=120
+    height : int or None
         Frames are scaled to this height. None keeps each clip's own.
-    fps : float, default=25
+    fps : float
         Clips are resampled to this rate by timestamp.
     reframe : bool
         Work on the part of the picture that matters: inside any bars, and close around action
         that is small in a large frame. That part, and not the whole, is scaled to `height`.
     steady : bool
-        Take flicker out of the frames, and keep only the features near something that moves.
+        Take flicker and noise out of the frames, and keep only features near something that moves.
     stillness : {"motion", "change"}
         What a clip needs in order not to be still: motion, which noise, clocks and changes of
         light are not, or any change of 10 to 20 grey levels.
-    cache : bool, path-like or FeatureCache, default=True
+    cache : bool, path-like or FeatureCache
         Where to keep the features of files; True is the user's cache folder.
     n_jobs : int, optional
         Threads to use; all cores by default.
@@ -129,11 +131,23 @@ class Extractor(Transformer):
         return Needs()
 
     def describe(self, block: Block) -> Features:
-        """Find the features in a block's core, with times counted from ``block.frames[0]``."""
+        """Find the features in a block's core, with times counted from ``block.frames[0]``.
+
+        Parameters
+        ----------
+        block : Block
+            Frames at the working size and rate, with the context that `needs` asked for.
+        """
         raise NotImplementedError
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
-        """Check the parameters; there is nothing to learn."""
+        """Check the parameters; there is nothing to learn.
+
+        Parameters
+        ----------
+        X, y : object, optional
+            Ignored.
+        """
         if self.height is not None:
             check_number("height", self.height, 8, MAX_WORKING_HEIGHT, whole=True)
         check_number("fps", self.fps, 1, 1000)
@@ -159,72 +173,88 @@ class Extractor(Transformer):
         """Yield a clip's features block by block, in memory that does not grow with its length.
 
         Times count from the clip's start, and each part's shape is that of the clip so far. If
-        the file breaks, what was found comes out before the `VideoError`. `watch` is shown each
-        block in turn. A damaged stretch is marked in the blocks, or unless `allow_damage` refused.
+        the file breaks, what was found comes out before the `VideoError`.
+
+        Parameters
+        ----------
+        clip : path-like, Clip, Stream, Video or array
+            The video.
+        max_seconds : float
+            Refuse a clip that is longer.
+        watch : callable, optional
+            Is shown each `Block`, just before its features come out.
+        allow_damage : bool
+            Mark a stretch that cannot be read in the blocks and go on. False refuses the clip.
         """
         clip, needs = as_clip(clip), self.fit().needs()
-        length, is_live = self.block_frames, isinstance(clip, Stream)
-        if is_live:
-            length = min(length, math.ceil(LIVE_BLOCK_SECONDS * self.fps))
-        finds_motion = self.steady or (needs.motion and self.stillness == "motion")
-        reach = needs.context
-        if finds_motion:
-            reach = max(reach, steadying_reach(reach * self.steady, self.fps, is_live))
-        length = _rounded_up(length, math.lcm(needs.period, needs.core_period))
-        context, reach = (_rounded_up(n, needs.period) for n in (needs.context, reach))
         failures: list[VideoError] = []
         with open_video(clip) as source:
-            given, corner = source.info, (source.window or (0, 0))[:2]
+            uncropped = source.twin()
 
             def blocks() -> Iterator[Block]:
                 try:
-                    check_duration(expected_seconds(source, clip))
-                    boxes = None
-                    if needs.boxes and getattr(clip, "boxes", None):
-                        boxes = read_boxes(clip.boxes, (source.info.height, source.info.width))
-                    sampled = (
-                        reframed(source, clip, self.height, self.fps) if self.reframe else None
-                    )
-                    for block in read_blocks(
-                        source, clip, height=self.height, fps=self.fps, length=length,
-                        context=reach, colour=needs.colour, boxes=boxes, sampled=sampled,
-                    ):  # fmt: skip
-                        check_duration(block.first / self.fps)
+                    _check_duration(source, expected_seconds(source, clip), max_seconds)
+                    for block in self._read(source, clip, needs):
+                        _check_duration(source, block.first / self.fps, max_seconds)
                         if not allow_damage:
                             refuse_damage(source, clip)
                         yield block
                 except VideoError as error:
                     failures.append(error)
 
-            def check_duration(seconds: float) -> None:
-                if seconds > max_seconds:
-                    raise VideoError(
-                        f"{source.name}: is longer than the limit of {max_seconds:,.0f} s for one "
-                        "clip. Give start and end, or use detection for long recordings"
-                    )
-
-            def describe(block: Block) -> tuple[Block, Features]:
-                if finds_motion:
-                    block = steadied(block, context, self.steady)
-                features = self.describe(block)
-                if self.steady:
-                    features = features.take(block.motion.is_near(features.positions))
-                if finds_motion:
-                    features = replace(features, footage=measure_footage(block, source.info.height))
-                if source.info != given:
-                    features = _placed(features, *place_of_view(source, given, corner, block))
-                return block, features.shifted(block.first, block.first + block.core.stop)
-
+            describe = partial(self._describe_in_clip, needs, source, uncropped)
             # Threads would hold a live block back until the next had come.
-            for block, features in (map if is_live else stream_threads)(describe, blocks()):
+            run: Any = map if isinstance(clip, Stream) else stream_threads
+            for block, features in run(describe, blocks()):
                 if watch is not None:
                     watch(block)
                 yield features
         if failures:
             raise failures[0]
 
+    def _finds_motion(self, needs: Needs) -> bool:
+        return self.steady or (needs.motion and self.stillness == "motion")
+
+    def _read(self, source: Source, clip: Any, needs: Needs) -> Iterator[Block]:
+        """Choose the view, and give blocks with all the context that is needed."""
+        length, context, is_live = self.block_frames, needs.context, isinstance(clip, Stream)
+        if is_live:
+            length = min(length, math.ceil(LIVE_BLOCK_SECONDS * self.fps))
+        if self._finds_motion(needs):
+            context = max(context, steadying_reach(context * self.steady, self.fps, is_live))
+        boxes = None
+        if needs.boxes and getattr(clip, "boxes", None):
+            boxes = read_boxes(clip.boxes, (source.info.height, source.info.width))
+        return read_blocks(
+            source,
+            clip,
+            height=self.height,
+            fps=self.fps,
+            length=_rounded_up(length, math.lcm(needs.period, needs.core_period)),
+            context=_rounded_up(context, needs.period),
+            colour=needs.colour,
+            boxes=boxes,
+            sampled=reframed(source, clip, self.height, self.fps) if self.reframe else None,
+        )
+
+    def _describe_in_clip(
+        self, needs: Needs, source: Source, uncropped: Source, block: Block
+    ) -> tuple[Block, Features]:
+        """Return a block as it was described, and its features placed in the whole clip."""
+        if self._finds_motion(needs):
+            block = steadied(block, _rounded_up(needs.context, needs.period), self.steady)
+        features = self.describe(block)
+        if self.steady:
+            features = features.take(block.motion.is_near(features.positions))
+        if block.motion is not None:
+            features = replace(features, footage=measure_footage(block, source.info.height))
+        if source.window != uncropped.window:
+            features = _placed(features, *place_of_view(source, uncropped, block.frames.shape[1:]))
+        return block, features.shifted(block.first, block.first + block.core.stop)
+
+    @borrows(stream)
     def extract(self, clip: Any) -> Features:
-        """Return the features of one path, `Clip`, `Video` or array."""
+        """Return the features of one clip."""
         with workers(self.n_jobs):
             return self._fetch(as_clip(clip), as_cache(self.cache), self.signature())[0]
 
@@ -264,6 +294,11 @@ class Extractor(Transformer):
     def transform(self, X: Iterable[Any]) -> list[AnyFeatures]:
         """Return the features of each clip. `Features` among them pass through.
 
+        Parameters
+        ----------
+        X : Dataset, or list of path-like, Clip, Video, array or Features
+            The clips.
+
         Raises
         ------
         UnreadableClipsError
@@ -274,7 +309,15 @@ class Extractor(Transformer):
     def extract_all(
         self, X: Iterable[Any], *, skip_unreadable: bool = False
     ) -> dict[int, AnyFeatures]:
-        """Like `transform`, but by index, so that unreadable clips can be skipped."""
+        """Like `transform`, but by index, so that unreadable clips can be skipped.
+
+        Parameters
+        ----------
+        X : Dataset, or list of path-like, Clip, Video, array or Features
+            The clips.
+        skip_unreadable : bool
+            Leave out the clips that cannot be read, with a warning, and do not stop.
+        """
         found, problems = self.try_all(X)
         if problems and not (skip_unreadable and found):
             raise UnreadableClipsError(problems)
@@ -282,6 +325,7 @@ class Extractor(Transformer):
             warnings.warn(f"skipping {UnreadableClipsError(problems)}", stacklevel=2)
         return found
 
+    @borrows(transform)
     def try_all(self, X: Iterable[Any]) -> tuple[dict[int, AnyFeatures], dict[int, str]]:
         """Return the features of the readable clips and the problems of the rest, by index."""
         clips = as_clips(X)
@@ -309,6 +353,14 @@ class Extractor(Transformer):
                 else:
                     found[i], held = features, held + features.nbytes
         return dict(sorted(found.items())), dict(sorted(problems.items()))
+
+
+def _check_duration(source: Source, seconds: float, limit: float) -> None:
+    if seconds > limit:
+        raise VideoError(
+            f"{source.name}: is longer than the limit of {limit:,.0f} s for one clip. Give start "
+            "and end, or use detection for long recordings"
+        )
 
 
 def _rounded_up(frames: int, period: int) -> int:

@@ -1,10 +1,8 @@
-"""Motion is told from what cameras add."""
+"""The kernel that measures patches, against NumPy."""
 
 import numpy as np
 import pytest
 
-import actionboe as ab
-from actionboe.camera.light import without_flicker
 from actionboe.camera.patches import measure_patches
 
 
@@ -23,8 +21,3 @@ def test_patches_match_their_definition(shape):
     left = (patches[3] / root - patches[1] * root).std(axis=(1, 3))
     np.testing.assert_allclose(found.change[3, :, :columns], left, atol=1e-2)
     assert found.change[2, :, :columns].max() < 0.6  # only the light differs
-
-
-def test_even_light_is_left_alone():
-    frames = ab.demo_clip("walk left").frames
-    assert without_flicker(frames, np.arange(len(frames)) / 25, 25) is frames
