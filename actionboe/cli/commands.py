@@ -24,11 +24,10 @@ from actionboe.core.outputs import output_path
 from actionboe.core.storage import reporting_damage
 from actionboe.data.datasets import list_clips
 from actionboe.data.file_search import find_clips, has_suffix
-from actionboe.data.regions import regions_for
+from actionboe.data.regions import Layout
 from actionboe.data.tables import write_table
 from actionboe.reports.naming import names_apart
 from actionboe.video.clips import VIDEO_SUFFIXES, Clip, clip_name
-from actionboe.video.reading import in_region
 
 _MODULES = {
     **dict.fromkeys(("detect", "suggest"), "scanning_commands"),
@@ -101,11 +100,12 @@ def _clips_named(options: Namespace, argument: str) -> list[tuple[str, Clip]]:
         columns = dict(options.columns) or None
         clips = list_clips(Path(argument), regions=options.regions, columns=columns)
         return [(clip_name(clips, i), clip) for i, clip in enumerate(clips)]
+    layout = Layout(options.regions)
     inside = find_clips(Path(argument)) if Path(argument).is_dir() else []
     return [
-        (name, in_region(Clip(Path(name)), region))
+        (name, clip)
         for name in list(map(str, inside)) or [argument]
-        for region in regions_for(options.regions, Clip(Path(name))) or [None]
+        for clip in layout.divide(Clip(Path(name)))
     ]
 
 
@@ -136,7 +136,10 @@ def predict(options: Namespace) -> int:
         write_table(sys.stdout, ("path", *["region"] * has_regions, "label", "score"), rows)
     for i, row in zip(found, rows, strict=True):
         if row[-2] is None:
-            say("no label", f"{', '.join(filter(None, row[:-2]))}: it is still or too short")
+            say(
+                "no label",
+                f"{', '.join(str(cell) for cell in row[:-2] if cell)}: it is still or too short",
+            )
         elif options.explain:
             path, kind, source = maps[clips[i]]
             with output_path(
@@ -208,10 +211,9 @@ def check(options: Namespace) -> int:
         options.plot = options.plot or "regions.png"
         check_targets(options)
     if has_suffix(Clip(options.data).path.name, VIDEO_SUFFIXES):
-        regions = regions_for(options.regions, options.data) or [None]
-        clips = [in_region(Clip(options.data), region) for region in regions]
+        clips = Layout(options.regions).divide(Clip(options.data))
         data: Any = ab.Annotations(
-            [ab.Recording(clip, ab.probe_video(clip).duration) for clip in clips], options.data
+            [ab.Recording(clip, ab.probe_video(clip).duration or 0) for clip in clips], options.data
         )
     elif options.task == "detect":
         data = annotations_of(options, options.data, [options.plot])

@@ -67,7 +67,7 @@ def idle_options(options: Namespace) -> list[str]:
         (command in ("predict", "detect", "check"), "seed"),
         (command in ("detect", "check", "suggest"), "cache"),
         (
-            command in ("detect", "check", "suggest") or getattr(options, "task", "") == "detect",
+            command in ("detect", "check", "suggest"),
             "scheduler",
         ),
         (command == "detect" and not options.truth, "videos first-frame columns rater table-fps"),

@@ -2,18 +2,21 @@
 
 import sys
 from argparse import Namespace
+from collections import Counter
 from typing import Any
 
 import actionboe as ab
 from actionboe.cli.inputs import expand_wildcards, table_options
+from actionboe.cli.messages import say
 from actionboe.cli.targets import refuse_inputs
 from actionboe.core.drawing import blank_figure, save_figure
 from actionboe.core.errors import InputError
-from actionboe.data.recordings import Annotations
+from actionboe.core.summaries import counted, name_some
+from actionboe.data.recordings import Annotations, bouts_within
 from actionboe.data.tables import write_table
 from actionboe.reports.agreement import DIFFERENCE_COLUMNS
 from actionboe.reports.rasters import agreement_size, raster_size
-from actionboe.reports.scorings import as_annotations
+from actionboe.reports.scorings import as_annotations, place_of
 
 
 def _read(options: Namespace, arguments: list[str], **reading: Any) -> Annotations:
@@ -55,9 +58,34 @@ def summarise(options: Namespace) -> None:
 
 
 def merge(options: Namespace) -> None:
-    first, *rest = (_read(options, [table]) for table in options.tables)
-    merged = first.merge(*rest) if rest else first
+    merged = _read(options, options.tables[:1])
+    for table in options.tables[1:]:
+        later = _read(options, [table])
+        _refuse_two_spellings(table, merged.ethogram, later.ethogram)
+        if lost := _replaced(merged, later):
+            counts = (f"{counted(n, 'bout')} of {label!r}" for label, n in sorted(lost.items()))
+            say("note", f"{table} scores the same time again, and replaces {name_some(counts)}")
+        merged = merged.merge(later)
     if not len(merged):
         raise InputError(f"{options.tables[0]}: no row scores a video")
     merged.save(options.output, overwrite=options.overwrite)
     print(f"{merged.summary()}\nSaved {options.output}", file=sys.stderr)
+
+
+def _refuse_two_spellings(table: str, earlier: list[str], later: list[str]) -> None:
+    known = {label.casefold(): label for label in earlier if label not in later}
+    for label in later:
+        if label not in earlier and (other := known.get(label.casefold())):
+            raise InputError(
+                f"{table}: has {label!r} where an earlier table has {other!r}; use one"
+            )
+
+
+def _replaced(earlier: Annotations, later: Annotations) -> Counter[str]:
+    """Count, by behaviour, the earlier bouts that lie in time which is scored again."""
+    again = {place_of(recording): recording.scored_spans() for recording in later.recordings}
+    return Counter(
+        bout.label
+        for recording in earlier.recordings
+        for bout in bouts_within(recording.bouts, again.get(place_of(recording), []))
+    )

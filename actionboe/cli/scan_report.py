@@ -45,7 +45,7 @@ class ScanReport:
         stems = {
             (clip, region): region_file(names[clip], region)
             for clip, parts in regions.items()
-            for region in [part.name for part in parts] or [None]
+            for region in [part.name for part in parts] or (None,)
         }
         self._timelines = _drawings(options.timeline, stems, ".png", "figure")
         self._overlays = _drawings(options.overlay, stems, ".labelled.mp4", "overlay")

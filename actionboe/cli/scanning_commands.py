@@ -15,6 +15,7 @@ from actionboe.core.errors import InputError
 from actionboe.data.recordings import Bout
 from actionboe.data.regions import regions_for
 from actionboe.data.tables import write_table
+from actionboe.detection import suggesting
 from actionboe.detection.results import (
     BOUT_COLUMNS,
 )
@@ -25,6 +26,7 @@ from actionboe.reports.naming import names_apart
 from actionboe.reports.scans import scan_video, videos_in
 from actionboe.video.clips import Clip
 from actionboe.video.live import Stream
+from actionboe.video.reading import probe_video
 
 
 def detect(options: Namespace) -> int:
@@ -75,24 +77,35 @@ def _detect_live(options: Namespace, scanner: Scanner) -> int:
 
     with report:
         write_table(sys.stdout, report.header(BOUT_COLUMNS), [])
-        report.add(scan_video(scanner, stream, regions, show), is_printed=True)
+        keep_scores = bool(options.scores or options.timeline)
+        outcome = scan_video(scanner, stream, regions, on_bout=show, keep_scores=keep_scores)
+        report.add(outcome, is_printed=True)
     return 1 if report.has_failed else 0
 
 
-def suggest(options: Namespace) -> None:
-    from actionboe.detection.suggesting import suggest as choose
-
+def suggest(options: Namespace) -> int:
     refuse_settings(options)
     model, videos = load_model(options.model), _videos(options)
     model.set_params(n_jobs=options.jobs)
     scored = options.scored and annotations_of(options, options.scored, [options.output])
     refuse_inputs([options.output], videos)
-    chosen = choose(
-        model, videos, minutes=options.minutes, regions=options.regions, scored=scored,
+    readable = list(filter(_can_be_opened, videos))
+    chosen = suggesting.suggest(
+        model, readable, minutes=options.minutes, regions=options.regions, scored=scored,
         random_state=options.seed,
     )  # fmt: skip
     columns = ["video", *["region"] * any(each.region for each in chosen), "start", "end"]
     rows = [[getattr(each, column) for column in columns] for each in chosen]
-    if options.output:
+    if options.output and readable:
         write_table(options.output, columns, rows, overwrite=options.overwrite)
     write_table(sys.stdout, columns, rows)
+    return 0 if readable == videos else 1
+
+
+def _can_be_opened(clip: Clip) -> bool:
+    try:
+        probe_video(clip)
+    except InputError as error:
+        say("error", error)
+        return False
+    return True

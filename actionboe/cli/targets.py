@@ -18,6 +18,10 @@ _KINDS = {"plot": "figure", "boris": "data"} | dict.fromkeys(
 _OUTPUT_KINDS = {"train": "model", "merge": "data"} | dict.fromkeys(
     ("sweep", "summarise", "suggest"), "result"
 )
+_TABLE = "a table (.csv, .tsv or .xlsx)", (".png", ".pdf", ".svg", ".json", ".npz", ".gz", ".zip")
+_MISNAMED = {"json": ("JSON", (".xlsx", ".png", ".pdf", ".npz"))} | dict.fromkeys(
+    ("scores", "summary", "differences", "output"), _TABLE
+)
 _INPUTS = (
     "model",
     "data",
@@ -59,6 +63,11 @@ def check_targets(options: Namespace, more: Iterable[Target] = ()) -> None:
         check_output(path, overwrite=options.overwrite, kind=kind, source=source)
         if kind in ("result", "data"):
             check_table_name(path)
+    for name, (content, others) in _MISNAMED.items():
+        given = getattr(options, name, None)
+        is_table = name != "output" or options.command in ("summarise", "suggest", "merge")
+        if given and is_table and Path(given).suffix.lower() in others and not options.overwrite:
+            raise InputError(f"{given}: would hold {content}, which its suffix does not say")
     if plot := getattr(options, "plot", None):
         from matplotlib.backend_bases import FigureCanvasBase
 

@@ -1,11 +1,8 @@
 """How far two scorings of the same videos agree: two raters, or a model and a rater."""
 
-import warnings
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path, PureWindowsPath
-from typing import Any, NamedTuple, Self
+from dataclasses import asdict, dataclass
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,8 +11,8 @@ from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError
 from actionboe.core.outputs import StrPath
 from actionboe.core.storage import read_result, reporting_damage, restored, write_json
-from actionboe.core.summaries import counted, html_table, name_some
-from actionboe.data.recordings import Annotations, Bout, Recording
+from actionboe.core.summaries import counted, html_table
+from actionboe.data.recordings import Bout
 from actionboe.detection.scoring import (
     POINT_SECONDS,
     Spans,
@@ -26,9 +23,9 @@ from actionboe.detection.scoring import (
     spans_of,
     union,
     widen,
-    within,
 )
-from actionboe.reports.scorings import as_annotations, is_open_ended, place_of, title_of, video_of
+from actionboe.reports.pairing import Pair, paired
+from actionboe.reports.scorings import as_annotations, video_of
 from actionboe.reports.spans import as_spans, by_label, difference, intersection
 
 FORMAT_VERSION = 1
@@ -189,15 +186,6 @@ def _only_in(recording: dict[str, Any], label: str, side: str, other: str) -> Sp
     return np.r_[time[lengths(time) >= 1e-3], lone]
 
 
-class _Pair(NamedTuple):
-    """One recording's bouts in both tables, within the time that both cover."""
-
-    recording: Recording
-    compared: Spans
-    found: list[Bout]
-    truth: list[Bout]
-
-
 @borrows(load_annotations)
 def score(found: Any, truth: Any, **reading: Any) -> Agreement:
     """Compare two scorings of the same videos, over the time that both of them cover.
@@ -208,8 +196,8 @@ def score(found: Any, truth: Any, **reading: Any) -> Agreement:
     Parameters
     ----------
     found, truth : path-like, Annotations, Batch, Detection or list of Detection
-        Tables in any format that `load_annotations` reads, or the folder of a batch. For two
-        raters, the order changes only which figure is called precision and which recall.
+        Tables in any format that `load_annotations` reads, or the folder of a batch. Of two
+        raters, give the one who scored fewer videos as `truth`.
 
     Returns
     -------
@@ -223,7 +211,7 @@ def score(found: Any, truth: Any, **reading: Any) -> Agreement:
     >>> round(agreement.event_f1, 2), round(agreement.frame_f1, 2), round(agreement.kappa, 2)
     (0.67, 0.53, 0.4)
     """
-    pairs = list(_pairs(as_annotations(found, **reading), as_annotations(truth, **reading)))
+    pairs = list(paired(as_annotations(found, **reading), as_annotations(truth, **reading)))
     if not pairs:
         raise InputError("the two tables cover no time of any video in common")
     sides = [pair.found for pair in pairs], [pair.truth for pair in pairs]
@@ -253,83 +241,12 @@ def score(found: Any, truth: Any, **reading: Any) -> Agreement:
     )
 
 
-def _pairs(found: Annotations, truth: Annotations) -> Iterator[_Pair]:
-    partners = _partners(found.recordings, truth.recordings)
-    if found.recordings and not any(partners):
-        examples = " and ".join(
-            title_of(side.recordings[0]) for side in (found, truth) if len(side)
-        )
-        raise InputError(f"{found.name} and {truth.name} share no recording; they have {examples}")
-    states_coverage = bool(len(found)) and all(r.scored is not None for r in found.recordings)
-    paired = set(map(id, partners))
-    if unscored := [title_of(r) for r in found.recordings if id(r) not in paired]:
-        _warn(f"{truth.name} does not score {name_some(unscored)}: not compared")
-    if absent := [title_of(r) for r, p in zip(truth.recordings, partners, strict=True) if not p]:
-        outcome = "not compared" if states_coverage else "counted as having no bouts there"
-        _warn(f"{found.name} has no row for {name_some(absent)}: {outcome}")
-    both = list(zip(truth.recordings, partners, strict=True))
-    if unknown := [title_of(r) for r, p in both if is_open_ended(r) and is_open_ended(p or r)]:
-        _warn(
-            f"cannot find {name_some(unknown)}, so kappa leaves out the time after the last bout "
-            "and may be too low (give the folder of videos with --videos)"
-        )
-    spelling = _spelling(found.behaviours, truth.behaviours)
-    for true, mine in both:
-        if states_coverage and not mine:
-            continue
-        sides = [true, mine or true]
-        end = max(side.duration for side in sides)
-        compared = intersection(
-            *(as_spans([(0, end)] if is_open_ended(s) else s.scored_spans()) for s in sides)
-        )
-        if lengths(compared).any():
-            bouts = [
-                replace(bout, label=spelling[bout.label]) if bout.label in spelling else bout
-                for bout in (mine.bouts if mine else [])
-            ]
-            yield _Pair(true, compared, within(bouts, compared), within(true.bouts, compared))
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=4)
-
-
-def _partners(found: Sequence[Recording], truth: Sequence[Recording]) -> list[Recording | None]:
-    """Find each true recording in `found`: as the same file, or else as its only namesake."""
-
-    def name(recording: Recording) -> tuple[str, str]:
-        return PureWindowsPath(video_of(recording)).stem.casefold(), (
-            recording.region or ""
-        ).casefold()
-
-    def namesake(true: Recording) -> Recording | None:
-        mine = by_name.get(name(true)) if n_named[name(true)] == 1 else None
-        files = [Path(video_of(each)) for each in (mine or true, true)]
-        sizes = {file.stat().st_size for file in files if file.is_file()}
-        return mine if len(sizes) < 2 else None
-
-    by_place, by_name = ({key(r): r for r in found} for key in (place_of, name))
-    n_named = Counter(map(name, found)) | Counter(map(name, truth))
-    return [by_place.get(place_of(true)) or namesake(true) for true in truth]
-
-
-def _spelling(found: Sequence[str], truth: Sequence[str]) -> dict[str, str]:
-    """Give a label the spelling of `truth`, where the tables differ only in letter case."""
-    folded = Counter(label.casefold() for label in {*found, *truth})
-    theirs = {label.casefold(): label for label in truth if label not in found}
-    return {
-        label: theirs.get(label.casefold(), label)
-        for label in found
-        if label not in truth and folded[label.casefold()] == 2
-    }
-
-
 def _figures(found: list[list[Bout]], truth: list[list[Bout]], seconds: float) -> dict[str, Any]:
     figures = measure(found, truth, seconds)
     return {name: figures[name] for name in _COUNTED}
 
 
-def _kappa(pairs: Sequence[_Pair], label: str, seconds: float) -> float | None:
+def _kappa(pairs: Sequence[Pair], label: str, seconds: float) -> float | None:
     """Cohen's kappa: one minus the disagreement over that expected of two independent raters."""
     spans = [[spans_of(side, label) for side in (pair.found, pair.truth)] for pair in pairs]
     least = 0 if any(lengths(side).any() for sides in spans for side in sides) else POINT_SECONDS

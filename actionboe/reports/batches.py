@@ -3,6 +3,7 @@
 import json
 import os
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import astuple, replace
@@ -169,20 +170,14 @@ class BatchRun:
         places = {clip: _place(clip) for clip in clips}
         names = {record.clip: name for name, record in records.items()}
         known = {clip: names.pop(place) for clip, place in places.items() if place in names}
-        strays: dict[Any, list[Clip]] = {}
+        strays = defaultdict(list)
         for old, name in names.items():
-            strays.setdefault(
-                (old.path.name, old.start, old.end, records[name].content), []
-            ).append(old)
+            strays[old.path.name, old.start, old.end, records[name].content].append(old)
         for clip in (clip for clip in clips if clip not in known and self._contents[clip]):
-            alike = strays.get(
-                (places[clip].path.name, clip.start, clip.end, self._contents[clip]), []
-            )
-            if old := next(
-                (o for o in alike if not o.path.exists() or o.path.samefile(clip)), None
-            ):
-                alike.remove(old)
-                known[clip] = names[old]
+            alike = strays[places[clip].path.name, clip.start, clip.end, self._contents[clip]]
+            if moved := [old for old in alike if not old.path.exists() or old.path.samefile(clip)]:
+                alike.remove(moved[0])
+                known[clip] = names[moved[0]]
         new = [clip for clip in clips if clip not in known]
         return known | dict(zip(new, names_apart(new, records), strict=True))
 

@@ -37,7 +37,7 @@ def plot_raster(annotations: Annotations, ax: Any = None) -> Any:
     """Draw a row for each recording, in which each behaviour has a lane and a colour."""
     ax, labels = axes_or_new(ax, raster_size(annotations)), annotations.behaviours
     lanes, height = {label: i for i, label in enumerate(labels)}, 0.8 / max(len(labels), 1)
-    boxes = defaultdict(list)
+    boxes: dict[Any, list[Any]] = defaultdict(list)
     for row, recording in enumerate(annotations.recordings):
         boxes[None].append(_boxes(as_spans(recording.scored_spans()), row - 0.42, 0.84))
         for label, spans in by_label(recording.bouts).items():

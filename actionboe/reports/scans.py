@@ -14,12 +14,10 @@ from actionboe.reports.outcomes import Outcome
 from actionboe.video.clips import Clip, Region
 
 
-def scan_video(
-    scanner: Scanner, clip: Any, regions: Sequence[Region], on_bout: Any = None
-) -> Outcome:
-    """Scan the regions of a `Clip` or `Stream`, or all of it if there are none."""
+def scan_video(scanner: Scanner, clip: Any, regions: Sequence[Region], **options: Any) -> Outcome:
+    """Scan the regions of a `Clip` or `Stream`, or all of it. `options` go to `scan_regions`."""
     try:
-        return Outcome(clip, scan_regions(scanner, clip, regions, on_bout=on_bout))
+        return Outcome(clip, scan_regions(scanner, clip, regions, **options))
     except KeyboardInterrupt as interrupt:
         return Outcome(clip, getattr(interrupt, "detections", []), interrupt=interrupt)
     except InputError as error:

@@ -58,6 +58,9 @@ def as_annotations(source: Any, **reading: Any) -> Annotations:
         return Annotations(items)
     if not all(isinstance(item, str | os.PathLike) for item in items):
         raise InputError(f"need a table of bouts, annotations or detections; got {source!r:.60}")
+    if any(is_batch(Path(item)) for item in items):
+        first, *rest = (as_annotations(item, **reading) for item in items)
+        return first.merge(*rest)
     try:
         return load_annotations(items, **{"need_videos": False, **reading})
     except NothingScoredError:  # as from a model that found nothing
@@ -66,7 +69,7 @@ def as_annotations(source: Any, **reading: Any) -> Annotations:
 
 def _file_of(recording: Recording | Detection) -> Path | None:
     clip = recording.clip
-    return Clip(clip).path if isinstance(clip, str | os.PathLike) else None
+    return Clip(Path(clip)).path if isinstance(clip, str | os.PathLike) else None
 
 
 def video_of(recording: Recording) -> str:

@@ -116,7 +116,7 @@ def summarise(table: Any, bin: float | None = None, **reading: Any) -> Summary:
     1       60.0      0     10.0      NaN
     """
     if bin is not None:
-        check_number("bin", bin, 0.001, 1e9)
+        check_number("bin", bin, 0.001, 10**7)
     annotations = as_annotations(table, **reading)
     recordings, labels = annotations.recordings, annotations.ethogram
     if bin and sum(r.duration for r in recordings) / bin * max(len(labels), 1) > MAX_ROWS:

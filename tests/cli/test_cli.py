@@ -5,10 +5,11 @@ import shutil
 import numpy as np
 import pytest
 
+import actionboe as ab
 from actionboe.cli.grammar import build_parser
 from actionboe.cli.main import main
 from actionboe.methods.catalogue import METHODS
-from footage import write_video
+from footage import write_lines, write_video
 
 
 @pytest.fixture
@@ -161,3 +162,25 @@ def test_predict_takes_stretches_without_labels(run, model, demo, tmp_path):
     rows = table(run("predict", model, tmp_path / "new.csv").out)
     assert [row["path"] for row in rows] == [f"{demo.clips[0]}#t=0,1.5", str(demo.clips[1])]
     assert [row["label"] for row in rows] == demo.labels[:2].tolist()
+
+
+def test_predict_judges_regions_and_stretches_and_passes_over_its_heat_maps(
+    run, model, demo, tmp_path
+):
+    frames = [ab.read_video(clip).frames for clip in demo.clips[:2]]
+    pair = write_video(tmp_path / "clips/pair.mp4", np.concatenate(frames, axis=2))
+    regions = write_lines(
+        tmp_path / "r.csv", "name,x,y,width,height", "a,0,0,160,120", "b,160,0,160,120"
+    )
+    for clips in (pair.parent, pair.parent, f"{pair}#t=0,3.5"):
+        out, _ = run(
+            "predict", model, clips, "--regions", regions, "--explain", pair.parent / "why"
+        )
+        assert [row["region"] for row in table(out)] == ["a", "b"]
+    assert len(list((pair.parent / "why").iterdir())) == 4
+
+
+def test_compare_reads_two_results_and_an_idle_option_is_named(run, folder, tmp_path):
+    run("evaluate", folder, "--json", tmp_path / "r.json")
+    assert "0.0" in run("compare", tmp_path / "r.json", tmp_path / "r.json").out
+    assert "--seed had no effect" in run("check", folder, "--seed", 1).err

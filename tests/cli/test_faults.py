@@ -7,6 +7,7 @@ import signal
 import struct
 import subprocess
 import sys
+import time
 import zlib
 from pathlib import Path
 
@@ -127,6 +128,17 @@ def test_a_scan_that_is_ended_keeps_what_it_found_and_the_earlier_summary(how, s
     assert names == {"a.mp4", "b.mp4", "summary.csv", "summary.partial.csv"}
     assert summary.read_text() == "complete\n"
     assert "a.mp4" in (tmp_path / "summary.partial.csv").read_text()
+
+
+def test_ctrl_c_ends_a_wait_for_live_video(tmp_path):
+    video = write_frames(tmp_path / "a.mkv", np.zeros((60, 32, 32), np.uint8))
+    process = start("detect", RELEASED / "detector_dense.npz", "-", stdin=subprocess.PIPE)
+    process.stdin.buffer.write(video.read_bytes()[:200])
+    process.stdin.flush()
+    assert process.stdout.readline().startswith("video,")
+    time.sleep(0.5)
+    process.send_signal(signal.SIGINT)
+    assert process.wait(60) == 130 and "Traceback" not in process.communicate()[1]
 
 
 def test_redirected_output_is_utf8_whatever_the_code_page(tmp_path):

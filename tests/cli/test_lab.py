@@ -122,9 +122,11 @@ def test_a_batch_grows_and_notices_changed_videos_and_namesakes(run, scanned):
         write_blank(Path(folder, "cam.mp4"), seconds)
         run(f"detect model.npz {folder}/cam.mp4 -o out")
     shutil.rmtree("b")
+    run("detect model.npz videos/quiet.mp4 -o other")
+    assert len(table(run("summarise out other").out)) == 3 * len(ACTIONS)
     Path("broken.gif").write_bytes(b"GIF89a broken")
     assert run("detect model.npz broken.gif a/*.mp4 -o out", 1).err.count("error") == 1
-    assert scanned.names == ["cam.mp4"] * 3 + ["broken.gif"]
+    assert scanned.names == ["cam.mp4"] * 3 + ["quiet.mp4", "broken.gif"]
     assert [table(path)[0]["scored_end"] for path in Path("out/replaced").iterdir()] == ["1.0"]
     rows = table(Path("out/all_videos.csv"))
     assert [(row["status"], float(row["seconds_scanned"])) for row in rows] == [
@@ -148,8 +150,18 @@ def test_from_detections_to_corrections_to_numbers(run):
     rows = table(run("summarise out --bin 5 -o bins.xlsx --plot raster.png").out)
     assert sum(int(row["count"]) for row in rows) == len(table(Path("found.csv")))
     assert len(pd.read_excel("bins.xlsx")) == len(rows) == (3 + 3 + 1) * 2
-    run("merge out truth.csv -o merged.boris")
+    assert "replaces 2 bouts of 'jump'" in run("merge out truth.csv -o merged.boris").err
     assert "kappa 1.000" in run("score merged.boris truth.csv").out
+
+
+def test_suggest_passes_over_what_is_scored(run):
+    write_lines(Path("done.csv"), "video,start,end,label", "videos/night1.mp4,,,")
+    Path("videos/broken.mp4").write_text("not a video")
+    chosen = table(
+        run("suggest model.npz videos --minutes 0.1 --scored done.csv -o next.csv", 1).out
+    )
+    assert list(chosen[0]) == ["video", "start", "end"] and chosen == table(Path("next.csv"))
+    assert "videos/night1.mp4" not in {row["video"] for row in chosen}
 
 
 def test_each_arena_is_its_own_recording(run):
@@ -199,6 +211,7 @@ def test_a_stream_gives_the_bouts_of_its_file(run, monkeypatch):
         ("train truth.csv --task detect -o videos/quiet.mp4", "holds a video"),
         ("score truth.csv truth.csv --json model.npz", "holds a model"),
         ("summarise truth.csv --plot raster.docx", "the suffix"),
+        ("summarise truth.csv -o raster.png", "would hold a table"),
         ("sweep truth.csv --grid alpha=1 -o s.png --plot s.png", "two outputs"),
         ("evaluate truth.csv --group-by mouse", "with --task detect"),
     ],

@@ -104,3 +104,22 @@ def test_a_result_is_saved_shown_and_drawn(tmp_path):
     loaded = ab.Agreement.load(tmp_path / "agreement.json")
     assert vars(loaded) == vars(agreement) and "kappa" in loaded._repr_html_()
     assert [label.get_text()[-1] for label in loaded.plot().get_yticklabels()] == ["a", "b"]
+
+
+def test_namesakes_are_paired_by_their_folders(tables):
+    rows = "d1/cam.mp4,0,5,dig", "d2/cam.mp4,10,20,dig"
+    with pytest.warns(UserWarning, match="may be too low"):
+        agreement = ab.score(tables("found.csv", *rows), tables("other/truth.csv", *rows[::-1]))
+    assert (agreement.n_hits, agreement.event_f1) == (2, 1)
+
+
+def test_subjects_are_kept_apart_unless_one_table_has_none(tables, tmp_path):
+    def subjects(first, second):
+        rows = f"a.mp4,{first},0,5,dig", f"a.mp4,{second},10,15,dig"
+        return write_lines(tmp_path / f"{first}.csv", "video,subject,start,end,label", *rows)
+
+    truth = subjects("ann", "bob")
+    assert ab.score(subjects("bob", "ann"), truth).event_f1 == 0
+    assert ab.summarise(truth).to_frame()["region"].tolist() == ["ann", "bob"]
+    with pytest.warns(UserWarning, match="pooled"):
+        assert ab.score(tables("found.csv", "a.mp4,0,5,dig", "a.mp4,10,15,dig"), truth).kappa == 1
