@@ -4,6 +4,7 @@ import json
 import sys
 from argparse import Namespace
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from actionboe.core.outputs import output_path
 from actionboe.core.storage import reporting_damage
 from actionboe.data.datasets import list_clips
 from actionboe.data.file_search import find_clips, has_suffix
+from actionboe.data.manifests import find_table
 from actionboe.data.regions import Layout
 from actionboe.data.tables import write_table
 from actionboe.reports.naming import names_apart
@@ -210,11 +212,9 @@ def check(options: Namespace) -> int:
     if options.regions:
         options.plot = options.plot or "regions.png"
         check_targets(options)
-    if has_suffix(Clip(options.data).path.name, VIDEO_SUFFIXES):
-        clips = Layout(options.regions).divide(Clip(options.data))
-        data: Any = ab.Annotations(
-            [ab.Recording(clip, ab.probe_video(clip).duration or 0) for clip in clips], options.data
-        )
+    if videos := _bare_videos(options):
+        clips = chain.from_iterable(map(Layout(options.regions).divide, videos))
+        data: Any = ab.Annotations(map(_unscored, clips), options.data)
     elif options.task == "detect":
         data = annotations_of(options, options.data, [options.plot])
     else:
@@ -225,6 +225,24 @@ def check(options: Namespace) -> int:
         ab.save_figure(report.plot_regions(), options.plot, dpi=130, overwrite=options.overwrite)
         print(f"The regions are drawn in {options.plot}", file=sys.stderr)
     return 0 if report.ok else 1
+
+
+def _bare_videos(options: Namespace) -> list[Clip]:
+    """The videos that `DATA` names without any labels, on which regions can be checked."""
+    given = Clip(options.data)
+    if not given.path.is_dir():
+        return [given] if has_suffix(given.path.name, VIDEO_SUFFIXES) else []
+    if not options.regions or options.task == "detect" or find_table(given.path, "manifest"):
+        return []
+    inside = find_clips(given.path)
+    return list(map(Clip, inside)) if len({path.parent for path in inside}) == 1 else []
+
+
+def _unscored(clip: Clip) -> Any:
+    try:
+        return ab.Recording(clip, ab.probe_video(clip).duration or 0)
+    except InputError:  # which the check reports
+        return ab.Recording(clip, 0)
 
 
 def fetch(options: Namespace) -> None:

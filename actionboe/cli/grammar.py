@@ -130,7 +130,7 @@ def _learning(command: Any) -> None:
 
     summary = "report classes, groups, sizes, rates, bad files and duplicates"
     add = command("check", summary, f"run write task protocol {_SCORED}")
-    add("data", metavar="DATA", help=f"{_DATA}; with --regions, also just a video")
+    add("data", metavar="DATA", help=f"{_DATA}; with --regions, also bare videos")
     add("-o", "--plot", metavar="FILE", help="where to draw --regions (default: regions.png)")
 
     summary = "cross-validate, or train on one set and test on another"

@@ -61,24 +61,14 @@ def merge(options: Namespace) -> None:
     merged = _read(options, options.tables[:1])
     for table in options.tables[1:]:
         later = _read(options, [table])
-        _refuse_two_spellings(table, merged.ethogram, later.ethogram)
-        if lost := _replaced(merged, later):
+        lost, merged = _replaced(merged, later), merged.merge(later)
+        if lost:
             counts = (f"{counted(n, 'bout')} of {label!r}" for label, n in sorted(lost.items()))
             say("note", f"{table} scores the same time again, and replaces {name_some(counts)}")
-        merged = merged.merge(later)
     if not len(merged):
         raise InputError(f"{options.tables[0]}: no row scores a video")
     merged.save(options.output, overwrite=options.overwrite)
     print(f"{merged.summary()}\nSaved {options.output}", file=sys.stderr)
-
-
-def _refuse_two_spellings(table: str, earlier: list[str], later: list[str]) -> None:
-    known = {label.casefold(): label for label in earlier if label not in later}
-    for label in later:
-        if label not in earlier and (other := known.get(label.casefold())):
-            raise InputError(
-                f"{table}: has {label!r} where an earlier table has {other!r}; use one"
-            )
 
 
 def _replaced(earlier: Annotations, later: Annotations) -> Counter[str]:

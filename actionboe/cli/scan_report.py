@@ -127,9 +127,11 @@ class ScanReport:
         if not found:
             return
         if options.summary:
-            rows = self._rows(found, Detection.summary_rows)
+            is_damaged = any(each.damaged for each in found)
+            header = self.header((*SUMMARY_COLUMNS, *["seconds_damaged"] * is_damaged))
+            rows = self._rows(found, _rows_with_damage if is_damaged else Detection.summary_rows)
             path = self._final_path(Target(options.summary))
-            write_table(path, self.header(SUMMARY_COLUMNS), rows, overwrite=options.overwrite)
+            write_table(path, header, rows, overwrite=options.overwrite)
         if options.scores:
             header = self.header((*SCORE_COLUMNS, *found[0].behaviours))
             path = self._final_path(Target(options.scores))
@@ -158,6 +160,11 @@ def _drawings(
         (clip, region): Target(Path(folder, stem + suffix), kind, getattr(clip, "path", None))
         for (clip, region), stem in stems.items()
     }
+
+
+def _rows_with_damage(found: Detection) -> list[tuple[Any, ...]]:
+    seconds = round(sum(end - start for start, end in found.damaged), 3)
+    return [(*row, seconds) for row in found.summary_rows()]
 
 
 def _without_scores(found: Detection) -> Detection:

@@ -12,6 +12,7 @@ from actionboe.cli.options import refuse_settings
 from actionboe.cli.scan_report import ScanReport
 from actionboe.cli.targets import refuse_inputs
 from actionboe.core.errors import InputError
+from actionboe.data.file_search import has_suffix
 from actionboe.data.recordings import Bout
 from actionboe.data.regions import regions_for
 from actionboe.data.tables import write_table
@@ -28,10 +29,14 @@ from actionboe.video.clips import Clip
 from actionboe.video.live import Stream
 from actionboe.video.reading import probe_video
 
+_TABLES = frozenset({".csv", ".tsv", ".xlsx", ".boris"})
+
 
 def detect(options: Namespace) -> int:
     if options.boris and Path(options.boris).suffix.lower() != ".boris":
         raise InputError(f"{options.boris}: the name of a BORIS project must end in .boris")
+    if has_suffix(options.output or "", _TABLES) and not Path(options.output).exists():
+        raise InputError(f"{options.output}: -o takes a folder; for one table, redirect with >")
     model, settings = load_model(options.model), dict(options.set)
     scanner = scanner_of(model, settings)
     scanner.n_jobs = options.jobs

@@ -1,11 +1,12 @@
 """Reading a folder of results, with no need for its videos."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from actionboe.core.errors import InputError
 from actionboe.core.outputs import StrPath
-from actionboe.core.storage import read_result, reporting_damage
+from actionboe.core.storage import read_result, reporting_damage, restored
 from actionboe.core.summaries import counted
 from actionboe.detection.results import Detection
 from actionboe.reports.batch_records import FORMAT_VERSION, RECORD, SCORES, Record
@@ -27,19 +28,24 @@ class Batch:
     Attributes
     ----------
     problems : list of str
-        A line for each video that was damaged or could not be read.
+        A line for each video that was damaged or could not be read, and one if the batch was cut
+        short.
     """
 
     def __init__(self, folder: StrPath) -> None:
         self.folder = Path(folder)
         if not is_batch(self.folder):
             raise InputError(f"{folder}: holds no results of a batch")
-        (key, unreadable), records = read_index(self.folder), read_records(self.folder)
+        index, records = read_index(self.folder), read_records(self.folder)
+        key = index and index.key
         if any(run_key(vars(record)) == key for record in records.values()):
             records = {n: record for n, record in records.items() if run_key(vars(record)) == key}
         self._records = dict(sorted(records.items(), key=lambda r: natural_key(r[1].clip.path)))
         scans = (record.scan(record.clip) for record in self._records.values())
-        self.problems = [line for scan in scans for line in scan.problems] + unreadable
+        self.problems = [line for scan in scans for line in scan.problems]
+        self.problems += index.unreadable.values() if index else []
+        if index and not index.is_finished:
+            self.problems.append(f"{folder}: the last run did not finish; give its command again")
 
     def detections(self, *, with_scores: bool = True) -> list[Detection]:
         """List what was found in each video, or in each of its regions.
@@ -79,13 +85,30 @@ def run_key(run: dict[str, Any]) -> tuple[Any, Any]:
     return run["model"]["digest"], run["settings"]
 
 
-def read_index(folder: Path) -> tuple[Any, list[str]]:
-    """The `run_key` of the folder's last run, if it has one, and the videos it could not read."""
+@dataclass
+class Index:
+    """What ``batch.json`` says: the last run, and each video that was of no use, with the cause."""
+
+    model: dict[str, Any]
+    settings: dict[str, Any]
+    settings_used: dict[str, Any]
+    versions: dict[str, str]
+    is_finished: bool
+    unreadable: dict[str, str]
+
+    @property
+    def key(self) -> tuple[Any, Any]:
+        return run_key(vars(self))
+
+
+def read_index(folder: Path) -> Index | None:
+    """Read a folder's index, if it has one."""
     if not (folder / INDEX).is_file():
-        return None, []
+        return None
     content = read_result(folder / INDEX, "batch", FORMAT_VERSION)
     with reporting_damage(folder / INDEX, "batch"):
-        return run_key(content), list(content["unreadable"])
+        run_key(content)
+        return restored(Index, content)
 
 
 def read_records(folder: Path, *, skip_damaged: bool = False) -> dict[str, Record]:

@@ -4,9 +4,9 @@ import json
 import os
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import astuple, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,6 @@ from actionboe.core.errors import InputError
 from actionboe.core.outputs import PARTIAL_PREFIX, StrPath, check_output
 from actionboe.core.storage import plain_value, write_json
 from actionboe.data.regions import regions_for
-from actionboe.data.tables import write_table
 from actionboe.detection.scanner import Scanner, scanner_of
 from actionboe.experiments.provenance import library_versions
 from actionboe.methods.persistence import load_model, model_digest
@@ -26,17 +25,13 @@ from actionboe.reports.batch_records import (
     Record,
     content_of,
     save_scores,
-    seconds_scanned,
 )
-from actionboe.reports.batch_results import INDEX, Batch, read_index, read_records, run_key
+from actionboe.reports.batch_results import INDEX, Batch, Index, read_index, read_records, run_key
+from actionboe.reports.batch_tables import TABLES, write_bouts, write_tables
 from actionboe.reports.naming import in_full, names_apart, partial_path
 from actionboe.reports.outcomes import Outcome
 from actionboe.reports.scans import scan_video, videos_in
-from actionboe.reports.scorings import as_annotations
-from actionboe.reports.summary import summarise
 from actionboe.video.clips import Clip, Region, clip_name, natural_key
-
-TABLES = ("all_bouts.csv", "all_summary.csv", "all_videos.csv")
 
 
 def detect_batch(
@@ -137,12 +132,22 @@ class BatchRun:
             raise InputError(f"{folder}: is a file; a batch's results go in a folder")
         records = read_records(self.folder, skip_damaged=overwrite)
         self._records = {n: r for n, r in records.items() if run_key(vars(r)) == run_key(run)}
-        if not overwrite:
+        try:
+            index = read_index(self.folder)
+        except InputError:  # which check_output refuses below, unless told to overwrite
+            index = None
+        # The index settles whose folder it is once overwriting has left two runs' files in it.
+        if not (overwrite or (index and index.key == run_key(run))):
             self._refuse_other_runs(records)
         self._contents = {clip: content_of(clip) for clip in regions}
         self.names = self._name(list(regions), records)
         self._done = {clip for clip in regions if self._is_done(clip, regions[clip])}
-        self._waiting, self._unkept = set(regions), list[Outcome]()
+        self._waiting, places = set(regions), set(map(_place, regions))
+        self._unkept = [
+            Outcome(clip, error=error)
+            for name, error in (index.unreadable if index else {}).items()
+            if (clip := Clip(Path(name))) not in places and clip.path.exists()
+        ]
         todo = [name for clip, name in self.names.items() if clip not in self._done]
         own = [name + suffix for name in todo for suffix in (RECORD, BOUTS, SCORES)]
         self.outputs = [self.folder / name for name in (INDEX, *TABLES, *own)]
@@ -150,9 +155,8 @@ class BatchRun:
             check_output(path, overwrite=overwrite)
 
     def _refuse_other_runs(self, records: dict[str, Record]) -> None:
-        """The index settles whose folder it is once `overwrite` has left two runs' files in it."""
         others = [record for name, record in records.items() if name not in self._records]
-        if others and read_index(self.folder)[0] != run_key(self._run):
+        if others:
             model, settings = others[0].model, others[0].settings
             cause = f"other settings ({json.dumps(settings) if settings else 'none were set'})"
             if model["digest"] != self._run["model"]["digest"]:
@@ -178,8 +182,7 @@ class BatchRun:
             if moved := [old for old in alike if not old.path.exists() or old.path.samefile(clip)]:
                 alike.remove(moved[0])
                 known[clip] = names[moved[0]]
-        new = [clip for clip in clips if clip not in known]
-        return known | dict(zip(new, names_apart(new, records), strict=True))
+        return dict(zip(clips, names_apart(clips, records), strict=True)) | known
 
     def _is_done(self, clip: Clip, regions: Sequence[Region]) -> bool:
         record = self._records.get(self.names[clip])
@@ -188,14 +191,14 @@ class BatchRun:
         if record.regions != list(regions) and not self._overwrite:
             raise self._mismatch(f"other settings (other regions of {clip})")
         is_same = record.regions == list(regions) and record.content == self._contents[clip]
-        return is_same and record.error is None and self._path(clip, SCORES).is_file()
+        return is_same and record.error is None
 
     def _path(self, clip: Clip, suffix: str) -> Path:
         return self.folder / (self.names[clip] + suffix)
 
     def __enter__(self) -> "BatchRun":
         self._leftovers = {p: p.stat().st_mtime for p in self.folder.glob(f"{PARTIAL_PREFIX}*")}
-        self._write_index([])
+        self._write_index(is_finished=False)
         return self
 
     def earlier(self, clip: Clip, *, with_scores: bool = False) -> Outcome | None:
@@ -206,24 +209,30 @@ class BatchRun:
         if record.clip != place or not self._path(clip, BOUTS).exists():
             record.video = str(place.path)
             with suppress(InputError):  # a corrected table stays as it is
-                _write_bouts(self._path(clip, BOUTS), [record.scan(place)], overwrite=False)
+                write_bouts(self._path(clip, BOUTS), [record.scan(place)], overwrite=False)
             record.save(self._path(clip, RECORD), overwrite=self._overwrite)
+        try:
+            scan = record.scan(clip, self._path(clip, SCORES) if with_scores else None)
+        except (InputError, OSError):  # the scores are damaged or gone, and a new scan mends them
+            return None
         self._waiting.remove(clip)
-        return record.scan(clip, self._path(clip, SCORES) if with_scores else None)
+        return scan
 
     def is_up_to_date(self, clip: Clip, drawing: StrPath) -> bool:
         """Whether a video is done, and something of it was drawn after that."""
-        times = [p.stat().st_mtime for p in (self._path(clip, SCORES), Path(drawing)) if p.exists()]
+        times = [p.stat().st_mtime for p in (self._path(clip, RECORD), Path(drawing)) if p.exists()]
         return clip in self._done and len(times) == 2 and times[0] <= times[1]
 
     def keep(self, scan: Outcome) -> Outcome:
         """Write a video's results. The record comes last, and marks the video as done."""
         clip, name, overwrite = scan.clip, self.names[scan.clip], self._overwrite
         record = Record.of(replace(scan, clip=_place(clip)), self._contents[clip], self._run)
-        if scan.detections and not scan.interrupt:
+        if clip in self._done and not (scan.error or scan.interrupt):
+            save_scores(scan, self._path(clip, SCORES), overwrite=True)
+        elif scan.detections and not scan.interrupt:
             self._keep_replaced(name, record)
             save_scores(scan, self._path(clip, SCORES), overwrite=overwrite)
-            _write_bouts(self._path(clip, BOUTS), [record.scan(record.clip)], overwrite=overwrite)
+            write_bouts(self._path(clip, BOUTS), [record.scan(record.clip)], overwrite=overwrite)
             record.save(self._path(clip, RECORD), overwrite=overwrite)
             self._records[name] = record
         elif name not in self._records:
@@ -237,7 +246,7 @@ class BatchRun:
         old = self._records.get(name)
         if old and old.content != record.content and not old.error:
             path = self.folder / "replaced" / f"{name}.{old.content!s:.8}{BOUTS}"
-            _write_bouts(path, [old.scan(old.clip)], overwrite=self._overwrite)
+            write_bouts(path, [old.scan(old.clip)], overwrite=self._overwrite)
 
     def __exit__(self, *_: Any) -> None:
         scans = [record.scan(record.clip) for record in self._records.values()] + self._unkept
@@ -246,12 +255,11 @@ class BatchRun:
         )
         if self._waiting:
             if any(scan.detections for scan in scans):
-                _write_tables(
-                    [partial_path(self.folder / n) for n in TABLES], scans, self._overwrite
-                )
+                paths = [partial_path(self.folder / name) for name in TABLES]
+                write_tables(paths, scans, self._overwrite)
             return
-        _write_tables([self.folder / name for name in TABLES], scans, self._overwrite)
-        self._write_index([scan.error for scan in self._unkept])
+        write_tables([self.folder / name for name in TABLES], scans, self._overwrite)
+        self._write_index(is_finished=True)
         for name in TABLES:
             partial_path(self.folder / name).unlink(missing_ok=True)
         for path, time in self._leftovers.items():
@@ -259,56 +267,12 @@ class BatchRun:
                 if path.stat().st_mtime == time:  # else another run is still writing it
                     path.unlink()
 
-    def _write_index(self, unreadable: list[Any]) -> None:
-        content = {"kind": "batch", "format_version": FORMAT_VERSION, **self._run}
-        write_json(
-            self.folder / INDEX, content | {"unreadable": unreadable}, overwrite=self._overwrite
-        )
+    def _write_index(self, *, is_finished: bool) -> None:
+        unreadable = {clip_name([o.clip], 0): o.error for o in self._unkept if o.error}
+        index = Index(**self._run, is_finished=is_finished, unreadable=unreadable)
+        content = {"kind": "batch", "format_version": FORMAT_VERSION, **vars(index)}
+        write_json(self.folder / INDEX, content, overwrite=self._overwrite)
 
 
 def _place(clip: Clip) -> Clip:
     return Clip(in_full(clip).path, clip.start, clip.end)
-
-
-def _write_tables(paths: list[Path], scans: list[Outcome], overwrite: bool) -> None:
-    bouts, summary, videos = paths
-    _write_bouts(bouts, scans, overwrite=overwrite)
-    summarise([found for scan in scans for found in scan.detections]).save(
-        summary, overwrite=overwrite
-    )
-    header = "video", "region", "status", "seconds_scanned", "bouts", "problem"
-    _write_rows(videos, header, [row for scan in scans for row in _video_rows(scan)], overwrite)
-
-
-def _video_rows(scan: Outcome) -> Iterator[tuple[Any, ...]]:
-    name, problem = clip_name([scan.clip], 0), "; ".join(scan.problems)
-    status = "stopped" if scan.interrupt else "damaged" if problem else "done"
-    for found in scan.detections:
-        yield name, found.region, status, seconds_scanned(found), len(found.bouts), problem
-    if not scan.detections:
-        yield name, None, "stopped" if scan.interrupt else "unreadable", 0, None, problem
-
-
-def _write_bouts(path: Path, scans: list[Outcome], *, overwrite: bool) -> None:
-    """Write bouts with the stretches that were scanned, so that no bouts differs from no scan."""
-    rows: list[tuple[Any, ...]] = []
-    for recording in as_annotations(
-        [found for scan in scans for found in scan.detections]
-    ).recordings:
-        names, coming = (recording.clip.path, recording.region), recording.bouts[::-1]
-        for start, end in recording.scored_spans():
-            inside = []
-            while coming and coming[-1].start <= end:
-                inside.append(astuple(coming.pop()))
-            scanned = round(start, 3), round(end, 3)
-            rows += [(*names, *bout, *scanned) for bout in inside or [(None,) * 4]]
-    header = "video", "region", "start", "end", "label", "score", "scored_start", "scored_end"
-    _write_rows(path, header, rows, overwrite)
-
-
-def _write_rows(path: Path, header: Sequence[str], rows: list[Any], overwrite: bool) -> None:
-    """Write rows whose second column, the region, is left out if it is empty."""
-    table = [header, *rows]
-    if not any(row[1] for row in rows):
-        table = [(row[0], *row[2:]) for row in table]
-    write_table(path, table[0], table[1:], overwrite=overwrite)

@@ -1,6 +1,7 @@
 """Whatever holds bouts, from a rater's table to a folder of detections, as `Annotations`."""
 
 import os
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from actionboe.annotations.loading import NothingScoredError, load_annotations
 from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError
+from actionboe.core.summaries import name_some
 from actionboe.data.file_search import VideoFinder
 from actionboe.data.recordings import Annotations, Recording
 from actionboe.detection.results import Detection
@@ -41,6 +43,8 @@ def as_annotations(source: Any, **reading: Any) -> Annotations:
     if isinstance(source, Annotations):
         return source
     if isinstance(source, Batch):
+        if source.problems:
+            warnings.warn(name_some(source.problems, 5, "; "), stacklevel=2)
         found = source.detections(with_scores=False)
         if reading.get("videos"):
             finder = VideoFinder(source.folder, reading["videos"])
@@ -48,12 +52,10 @@ def as_annotations(source: Any, **reading: Any) -> Annotations:
                 each.clip = replace(
                     each.clip, path=finder.find(str(each.clip.path)) or each.clip.path
                 )
-        annotations = Annotations.from_detections(found)
-        annotations.name = source.folder.resolve().name
-        return annotations
+        return _as_scanned(found, source.folder.resolve().name)
     items = list(source) if isinstance(source, list | tuple) else [source]
     if all(isinstance(item, Detection) for item in items):
-        return Annotations.from_detections(items)
+        return _as_scanned(items, "detections")
     if all(isinstance(item, Recording) for item in items):
         return Annotations(items)
     if not all(isinstance(item, str | os.PathLike) for item in items):
@@ -65,6 +67,14 @@ def as_annotations(source: Any, **reading: Any) -> Annotations:
         return load_annotations(items, **{"need_videos": False, **reading})
     except NothingScoredError:  # as from a model that found nothing
         return Annotations([], Path(items[0]).stem)
+
+
+def _as_scanned(detections: list[Detection], name: str) -> Annotations:
+    """Detections state what they cover, even where that is a whole video."""
+    annotations = Annotations.from_detections(detections, name)
+    for recording in annotations.recordings:
+        recording.scored = recording.scored_spans()
+    return annotations
 
 
 def _file_of(recording: Recording | Detection) -> Path | None:

@@ -81,6 +81,7 @@ def test_a_stopped_batch_goes_on_and_ends_as_an_unbroken_one(run, scanned):
     assert [
         name for name in contents("broken") if name.startswith("all_") and "partial" not in name
     ] == []
+    assert "did not finish" in ab.Batch("broken").problems[0]
     scanned.stop_at = None
     Path("broken/.partial-actionboe-0.csv").touch()  # as a kill leaves it
     assert run(command + " --scores 3.csv").out == unbroken
@@ -92,6 +93,24 @@ def test_a_stopped_batch_goes_on_and_ends_as_an_unbroken_one(run, scanned):
     assert json.loads(Path("broken/quiet.scan.json").read_text())["model"]["file"].endswith(
         "model.npz"
     )
+
+
+def test_damaged_scores_are_made_again(run):
+    run("detect model.npz videos/quiet.mp4 -o out")
+    whole = contents("out")
+    Path("out/quiet.scores.npz").write_bytes(whole["quiet.scores.npz"][:-30])
+    run("detect model.npz videos/quiet.mp4 -o out --scores s.csv")
+    assert contents("out") == whole and table(Path("s.csv"))
+
+
+def test_a_damaged_stretch_is_named_and_in_no_total(run, shared):
+    shutil.copy(shared / "cases/camera/hole.mkv", "hole.mkv")
+    assert "damaged from 14.72 to" in run("detect model.npz hole.mkv -o out --summary s.csv", 1).err
+    lost = float(table(Path("s.csv"))[0]["seconds_damaged"])
+    assert float(table(Path("out/all_summary.csv"))[0]["seconds_observed"]) == pytest.approx(
+        40 - lost
+    )
+    assert lost > 10 and "damaged" in run("detect model.npz hole.mkv -o out", 1).err
 
 
 def test_a_batch_is_one_models_and_keeps_corrections(run, scanned):
@@ -127,6 +146,8 @@ def test_a_batch_grows_and_notices_changed_videos_and_namesakes(run, scanned):
     Path("broken.gif").write_bytes(b"GIF89a broken")
     assert run("detect model.npz broken.gif a/*.mp4 -o out", 1).err.count("error") == 1
     assert scanned.names == ["cam.mp4"] * 3 + ["quiet.mp4", "broken.gif"]
+    run("detect model.npz a -o out")  # which does not forget the broken one
+    assert "broken.gif" in run("summarise out").err
     assert [table(path)[0]["scored_end"] for path in Path("out/replaced").iterdir()] == ["1.0"]
     rows = table(Path("out/all_videos.csv"))
     assert [(row["status"], float(row["seconds_scanned"])) for row in rows] == [
@@ -183,7 +204,11 @@ def test_each_arena_is_its_own_recording(run):
             "R/2",
             "R/2",
         ]
-    run("check pair.mp4 --regions arenas.csv")
+    Path("night").mkdir(), shutil.copy("pair.mp4", "night")
+    assert (
+        run("check pair.mp4 --regions arenas.csv").out
+        and run("check night --regions arenas.csv").out
+    )
     assert Path("regions.png").stat().st_size > 0
     write_lines(Path("arenas.csv"), "name,x,y,width,height", "L,300,0,160,120")
     out, err = run("detect model.npz pair.mp4 --regions arenas.csv", 1)
@@ -212,6 +237,7 @@ def test_a_stream_gives_the_bouts_of_its_file(run, monkeypatch):
         ("score truth.csv truth.csv --json model.npz", "holds a model"),
         ("summarise truth.csv --plot raster.docx", "the suffix"),
         ("summarise truth.csv -o raster.png", "would hold a table"),
+        ("detect model.npz videos -o bouts.csv", "takes a folder"),
         ("sweep truth.csv --grid alpha=1 -o s.png --plot s.png", "two outputs"),
         ("evaluate truth.csv --group-by mouse", "with --task detect"),
     ],
