@@ -90,7 +90,12 @@ def _by_name(
     """Where names suffice, several subjects are kept apart too, as regions are."""
     places, subjects = defaultdict(list), sorted({i.subject for i in intervals if i.label} - {""})
     by_subject = names_suffice and len(subjects) > 1 and not any(i.region for i in intervals)
+    named = sorted({i.region for i in intervals} - {""})
     for interval in intervals:
+        if names_suffice and named and interval.label and not interval.region:
+            raise interval.row.error(
+                f"has no region or subject, and other rows of {clip} have: {name_some(named, 12)}"
+            )
         if interval.region and not names_suffice:
             _find(interval, clip, Layout(None))  # which asks for the regions
         name = interval.subject if by_subject else interval.region

@@ -16,7 +16,7 @@ from actionboe.data.groups import bare_spelling, check_division, describe_divisi
 from actionboe.data.scored_tables import write_scored_table
 from actionboe.data.spans import Span, join_spans, other_time, parts_within
 from actionboe.video.clips import Clip, Region
-from actionboe.video.reading import probe_video
+from actionboe.video.reading import as_clip, probe_video, stretch_of
 
 END_SLACK = 0.1  # seconds by which a rounded time may miss the end of its video
 
@@ -47,7 +47,7 @@ class Recording:
 
     Parameters
     ----------
-    clip : Clip, Video or array
+    clip : path-like, Clip, Video or array
         The footage. A `Clip` may have a region.
     duration : float
         Its length in seconds.
@@ -76,12 +76,19 @@ class Recording:
     region: str | None = None
 
     def __post_init__(self) -> None:
+        self.clip = as_clip(self.clip)
         if isinstance(self.clip, Clip) and self.clip.region:
             self.region = self.clip.region.name
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether all of the video was scored."""
+        return self.scored is None and stretch_of(self.clip) == stretch_of(None)
+
     def scored_spans(self) -> list[Span]:
         """List the stretches that someone watched, in order and apart, as (start, end) seconds."""
-        return [(0.0, self.duration)] if self.scored is None else join_spans(self.scored)
+        start = stretch_of(self.clip)[0]
+        return [(start, start + self.duration)] if self.scored is None else join_spans(self.scored)
 
 
 def bouts_within(bouts: Iterable[Bout], spans: Sequence[Span]) -> list[Bout]:
@@ -281,7 +288,7 @@ def _corrected(earlier: Recording, later: Recording) -> Recording:
         else:
             last[bout.label] = len(bouts)
             bouts.append(bout)
-    is_whole = earlier.scored is None or later.scored is None
+    is_whole = earlier.is_whole or later.is_whole
     result = replace(
         earlier,
         duration=max(earlier.duration, later.duration),

@@ -38,9 +38,7 @@ def _rows(recording: "Recording", folder: Path) -> Iterator[dict[str, Any]]:
     about = {name: getattr(recording, name) for name in ("region", "group", "fold", "split")}
     about |= {"video": video.as_posix(), "fps": recording.clip.fps}
     for span in recording.scored_spans():
-        scored = (
-            {} if recording.scored is None else {"scored_start": span[0], "scored_end": span[1]}
-        )
+        scored = {} if recording.is_whole else {"scored_start": span[0], "scored_end": span[1]}
         bouts = [
             {"start": start, "end": end, "label": bout.label, "score": bout.score}
             for bout in recording.bouts

@@ -35,6 +35,7 @@ from actionboe.core.labels import (
 from actionboe.core.parallel import workers
 from actionboe.core.stage import Classifier, Stage
 from actionboe.core.storage import StrPath
+from actionboe.data.regions import Layout, Regions
 from actionboe.features.custom import CustomFeatures
 from actionboe.features.dense.histograms import DenseFeatures
 from actionboe.features.extraction import Extractor, as_clips
@@ -44,6 +45,7 @@ from actionboe.features.pretrained.scenes import SceneExtractor
 from actionboe.methods.calibration import fit_sharpness
 from actionboe.methods.persistence import save_model
 from actionboe.video.clips import clip_name
+from actionboe.video.reading import in_region
 
 Part = TypeVar("Part", bound=Stage)
 _BATCH = 256  # clips whose vectors are in memory at once while predicting
@@ -307,10 +309,11 @@ class Method(Classifier):
         return scores
 
     def _judge(
-        self, X: Iterable[Any], names: Sequence[str] | None = None
+        self, X: Iterable[Any], regions: Regions, names: Sequence[str] | None = None
     ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """Return each clip's index into `label_choices`, and its probabilities."""
-        clips = as_clips(X)
+        layout = Layout(regions)
+        clips = [in_region(c, r) for c in as_clips(X) for r in layout.expected_in(c) or [None]]
         features = self.fitted_extractor().transform(clips)
         moving = np.flatnonzero(has_features(features))
         if self.footage_range_:
@@ -330,17 +333,23 @@ class Method(Classifier):
         return chosen, probabilities
 
     @borrows(fit)
-    def predict(self, X: Iterable[Any]) -> NDArray[Any]:
+    def predict(self, X: Iterable[Any], *, regions: Regions = None) -> NDArray[Any]:
         """Label each clip.
 
         A still or very short clip gets no label ("", or -1 where labels are numbers), unless
         most training clips of some class were still.
-        """
-        return self.predict_with_scores(X)[0]
 
-    @borrows(fit)
+        Parameters
+        ----------
+        regions : path-like or list of Region
+            Judge these parts of each picture apart. The answers then come clip by clip, with one
+            for each of its regions in their order.
+        """
+        return self.predict_with_scores(X, regions=regions)[0]
+
+    @borrows(predict)
     def predict_with_scores(
-        self, X: Iterable[Any], *, names: Sequence[str] | None = None
+        self, X: Iterable[Any], *, regions: Regions = None, names: Sequence[str] | None = None
     ) -> tuple[NDArray[Any], NDArray[np.float64]]:
         """Return each clip's label and the probability that it is right; NaN with no label.
 
@@ -349,15 +358,15 @@ class Method(Classifier):
         names : list of str
             What messages call the clips, in place of their paths or numbers.
         """
-        chosen, probabilities = self._judge(X, names)
+        chosen, probabilities = self._judge(X, regions, names)
         scores = np.where(chosen < 0, np.nan, probabilities[np.arange(len(chosen)), chosen])
         choices = label_choices(self.classes_) if (chosen < 0).any() else self.classes_
         return choices[chosen], scores
 
-    @borrows(fit)
-    def predict_proba(self, X: Iterable[Any]) -> NDArray[np.float64]:
+    @borrows(predict)
+    def predict_proba(self, X: Iterable[Any], *, regions: Regions = None) -> NDArray[np.float64]:
         """Return each clip's probability for each of ``classes_``; even ones with no label."""
-        return self._judge(X)[1]
+        return self._judge(X, regions)[1]
 
     def class_scores(self, X: Any) -> NDArray[np.float64]:
         return np.log(np.maximum(self.predict_proba(X), 1e-300))

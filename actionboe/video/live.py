@@ -78,6 +78,8 @@ class _FrameSource(Source):
         white = 0
         for i, frame in enumerate(self._frames):
             pixels = np.array(frame)  # a camera's library may fill the same buffer again
+            if pixels.ndim not in (2, 3):
+                raise VideoError(f"{self.name}: frame {i} is not a picture; got {frame!r:.40}")
             if is_deep(pixels):
                 white = max(white, deep_white([pixels]))
                 pixels = as_frames(pixels[None], white)[0]

@@ -60,3 +60,16 @@ def test_a_point_among_states_survives_boris(read, tmp_path):
     ab.load_annotations(tmp_path / "m1.csv").save(tmp_path / "a.boris")
     (recording,) = ab.load_annotations(tmp_path / "a.boris").recordings
     assert [(bout.start, bout.end, bout.label) for bout in recording.bouts] == expected
+
+
+def test_a_bout_outside_every_region_is_refused(read):
+    with pytest.raises(ab.InputError, match="row 3: has no region or subject"):
+        read("start,end,label,region", "1,2,a,left", "3,4,a,", need_videos=False)
+
+
+def test_a_recording_of_a_stretch_keeps_its_bouts(read, tmp_path):
+    stretch = ab.Recording(f"{tmp_path / 'm1.mp4'}#t=8,14", 6, [ab.Bout(9, 10, "a")])
+    for name in ("a.csv", "a.boris"):
+        ab.Annotations([stretch]).save(tmp_path / name)
+        (recording,) = ab.load_annotations(tmp_path / name).recordings
+        assert (recording.bouts, recording.scored) == (stretch.bouts, [(8, 14)])

@@ -80,3 +80,9 @@ def test_explaining_a_long_clip_holds_few_copies_of_it():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(explanation.votes) == len(long) and peak < 4 * long.nbytes
+
+
+def test_each_region_of_a_clip_gets_its_own_label(demo):
+    both = np.dstack([ab.demo_clip(action, person=5).frames for action in ("jump", "bend")])
+    halves = [ab.Region("left", 0, 0, 160, 120), ab.Region("right", 160, 0, 160, 120)]
+    assert ab.DenseFisher().fit(demo).predict([both], regions=halves).tolist() == ["jump", "bend"]
