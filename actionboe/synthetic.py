@@ -12,8 +12,7 @@ from scipy import ndimage
 
 from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError, check_choice, check_number
-from actionboe.core.outputs import check_output, output_path
-from actionboe.core.storage import StrPath
+from actionboe.core.outputs import StrPath, check_output, output_path
 from actionboe.data.datasets import Dataset
 from actionboe.data.recordings import Bout, Recording
 from actionboe.data.tables import write_table

@@ -7,8 +7,7 @@ from typing import Any
 from sklearn.base import clone
 
 from actionboe.core.drawing import blank_figure, save_figure
-from actionboe.core.outputs import check_output, output_path
-from actionboe.core.storage import StrPath
+from actionboe.core.outputs import StrPath, check_output, output_path
 from actionboe.experiments.evaluation import Evaluation, evaluate
 from actionboe.experiments.plots import confusion_size, plot_confusion
 from actionboe.features.plots import plot_points, plot_points_3d

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from actionboe.core.authorship import marks_of
 from actionboe.core.errors import InputError
 from actionboe.core.outputs import StrPath
 from actionboe.core.storage import read_result, reporting_damage, restored
 from actionboe.core.summaries import counted
 from actionboe.detection.results import Detection
-from actionboe.reports.batch_records import FORMAT_VERSION, RECORD, SCORES, Record
+from actionboe.reports.batch_records import BOUTS, FORMAT_VERSION, RECORD, SCORES, Record
 from actionboe.video.clips import natural_key
 
 INDEX = "batch.json"
@@ -46,6 +47,16 @@ class Batch:
         self.problems += index.unreadable.values() if index else []
         if index and not index.is_finished:
             self.problems.append(f"{folder}: the last run did not finish; give its command again")
+
+    def edited_tables(self) -> list[Path]:
+        """List the videos' tables of bouts that someone has edited. `detections` are as found."""
+        pairs = ((self.folder / (n + BOUTS), self.folder / (n + RECORD)) for n in self._records)
+        return [
+            table
+            for table, record in pairs
+            if table.is_file() and table.stat().st_mtime > record.stat().st_mtime
+            if not marks_of(table)
+        ]
 
     def detections(self, *, with_scores: bool = True) -> list[Detection]:
         """List what was found in each video, or in each of its regions.

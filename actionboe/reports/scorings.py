@@ -45,6 +45,12 @@ def as_annotations(source: Any, **reading: Any) -> Annotations:
     if isinstance(source, Batch):
         if source.problems:
             warnings.warn(name_some(source.problems, 5, "; "), stacklevel=2)
+        if edited := source.edited_tables():
+            warnings.warn(
+                f"{source.folder} stands for what the model found. To use your corrections, "
+                f"merge it with {name_some(edited)}",
+                stacklevel=2,
+            )
         found = source.detections(with_scores=False)
         if reading.get("videos"):
             finder = VideoFinder(source.folder, reading["videos"])

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -126,6 +127,8 @@ def test_a_batch_is_one_models_and_keeps_corrections(run, scanned):
     ]:
         out, err = run(f"detect {arguments} -o out", 1)
         assert (out, err.count("\n")) == ("", 1) and cause in err and contents("out") == before
+    os.utime("out/quiet.scan.json", (0, 0))
+    assert "merge it with" in run("summarise out").err
     Path("videos").rename("moved")
     batch = ab.detect_batch(ab.load_model("model.npz"), "moved/quiet.mp4", "out")
     assert (

@@ -1,4 +1,6 @@
+import inspect
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -110,3 +112,12 @@ def test_drawings_are_known_under_any_name(tmp_path):
     paths = [write(tmp_path / f"{kind}.mp4", kind, kind=kind) for kind in kinds]
     assert list(map(is_drawing, paths)) == [True, True, False, False]
     assert is_drawing(tmp_path / "cam.labelled.mp4") and not is_drawing(tmp_path)
+
+
+def test_every_public_writer_takes_overwrite():
+    public = {name: getattr(ab, name) for name in ab.__all__}
+    for kind in [each for each in public.values() if inspect.isclass(each)]:
+        public |= {f"{kind.__name__}.{name}": each for name, each in inspect.getmembers(kind)}
+    writers = {name for name in public if re.search(r"(^|\.)(save|write_)", name)}
+    lacking = {n for n in writers if "overwrite" not in inspect.signature(public[n]).parameters}
+    assert len(writers) > 10 and lacking == {"write_figures"}  # which moves files aside
