@@ -119,8 +119,14 @@ def predict(options: Namespace) -> int:
             f"{options.model}: does not label whole clips; use it with actionboe detect"
         )
     model.set_params(cache=cache_of(options), n_jobs=options.jobs)
-    arguments = without_drawings(expand_wildcards(options.clips))
-    named = [pair for argument in arguments for pair in _clips_named(options, argument)]
+    named, errors = [], []
+    for argument in without_drawings(expand_wildcards(options.clips)):
+        try:
+            named += _clips_named(options, argument)
+        except InputError as error:
+            errors.append(str(error))
+    if not named:
+        raise InputError("; ".join(dict.fromkeys(errors)) or f"{options.clips[0]}: lists no clips")
     clips = [clip for _, clip in named]
     maps = _heat_maps(options, clips)
     found, problems = model.fitted_extractor().try_all(clips)
@@ -148,9 +154,9 @@ def predict(options: Namespace) -> int:
                 path, overwrite=options.overwrite, kind=kind, source=source
             ) as partial:
                 model.explain(clips[i]).save(partial)
-    for problem in dict.fromkeys(problems.values()):
+    for problem in dict.fromkeys([*errors, *problems.values()]):
         say("error", problem)
-    return 1 if problems else 0
+    return 1 if errors or problems else 0
 
 
 def _heat_maps(options: Namespace, clips: list[Clip]) -> dict[Clip, Target]:

@@ -59,7 +59,9 @@ def test_evaluate_says_how_it_split_and_writes_json(run, folder, tmp_path, metho
 
 def test_predict_keeps_the_good_rows_and_names_the_rest(run, model, demo, tmp_path):
     still = write_video(tmp_path / "still.mp4", np.zeros((20, 48, 64), np.uint8))
-    out, err = run("predict", model, demo.clips[0], tmp_path / "gone.mp4", still, status=1)
+    clips = demo.clips[0], tmp_path / "gone.mp4", f"{still}#t=5,3", still
+    out, err = run("predict", model, *clips, status=1)
+    assert "need 0 <= start < end" in err
     good, blank = table(out)
     assert (good["path"], good["label"]) == (str(demo.clips[0]), demo.labels[0]) and 0.5 < float(
         good["score"]
