@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from actionboe.core.arrays import Floats
 from actionboe.core.errors import InputError
+from actionboe.features.dense.camera_motion import remove_camera
 from actionboe.features.dense.flow import WINDOWS, measure
 from actionboe.features.dense.pyramid import BEFORE, CHANGE, U, V, gradient, pyramid
 from actionboe.numerics.jit import kernel
@@ -90,6 +91,7 @@ def _add_frames(
     for t in range(start, stop):
         if paces[t] or t == 1:
             measure(levels, frames[t - 1], frames[t], exposures[t], is_matched, camera)
+            remove_camera(levels[0][0], frames.shape[2], camera)
             pace = paces[t]
         _add_frame(levels[0][0], frames.shape[2], np.float32(pace), exposures[t, 1], squares)
         if t % 2 == 0:

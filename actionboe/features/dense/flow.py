@@ -75,9 +75,12 @@ def optical_flow(frames: ArrayLike) -> tuple[Floats, Floats]:
     count, (height, width) = len(frames) - 1, frames.shape[1:]
     levels, affine = pyramid(height, width, WINDOWS["matched"]), np.zeros((2, 3), np.float32)
     flow, camera = np.empty((count, height, width, 2), np.float32), np.empty((count, 2), np.float32)
+    finest = levels[0][0]
     for t, exposure in enumerate(exposures(frames)[1:]):
         measure(levels, frames[t], frames[t + 1], exposure, True, affine)
-        flow[t, ..., 0], flow[t, ..., 1] = levels[0][0][V, :, :width], levels[0][0][U, :, :width]
+        doubt_zoom(finest, width, affine)  # only the pan is returned, so the rest would be lost
+        remove_camera(finest, width, affine)
+        flow[t, ..., 0], flow[t, ..., 1] = finest[V, :, :width], finest[U, :, :width]
         camera[t] = affine[::-1, 0]
     return flow, camera
 
@@ -88,8 +91,7 @@ def measure(
 ) -> None:
     """Measure the motion between two frames, in a `pyramid` and with a row of `exposures`.
 
-    The finest level's U and V then hold it in pixels along x and y, less the `camera`'s, and its
-    CHANGE holds the change that the camera does not explain.
+    The finest level's U and V then hold it in pixels along x and y, and `camera` its share.
     """
     last, gain, noise = len(levels) - 1, exposure[0], exposure[1]
     fill(levels, BEFORE, before, gain)
@@ -108,9 +110,6 @@ def measure(
             fit_camera(data, width, camera)
             if i > 0:
                 doubt_camera(data, width, camera)
-    if is_matched:
-        doubt_zoom(data, width, camera)
-    remove_camera(data, width, camera)
 
 
 @kernel(inline=True)
