@@ -20,11 +20,12 @@ from actionboe.encoding.movement import LENGTH, N_NEGATED, summarise_movement
 from actionboe.encoding.parted_vectors import PartedVectors
 from actionboe.encoding.pca import principal_axes
 from actionboe.features.features import Features, check_features, check_length, sample_features
+from actionboe.numerics.jit import kernel
 
 MAX_VALUES = 2**30
 _CENTRING_SECONDS = 0.16
 _POSITION_UNIT = 0.2  # of the picture's height
-_ROWS = 4096  # descriptors in memory as floats at once
+_ROWS = 512  # descriptors that stay in cache as floats
 
 
 def centred_positions(clip: Features) -> Floats:
@@ -264,12 +265,10 @@ class FisherVectors(Transformer):
                 pieces.append(mixture.statistics(with_powers(points)))
             for (first, last), row in zip(pieces_of, motion, strict=True):
                 gradients = mixture.gradients(reduce(np.add, pieces[first:last]))
-                gradients = np.copysign(np.abs(gradients) ** np.float32(self.power), gradients)
-                # Halfway to giving every Gaussian the same say.
-                gradients /= (np.vecdot(gradients, gradients)[..., None] + 1e-12) ** 0.25
-                block = _unit_parts(gradients)
-                np.divide(block, len(mixtures) ** 0.5, out=row[:, column : column + block.shape[1]])
-            column += block.shape[1]
+                sizes = np.abs(gradients)
+                _normalise(gradients, np.power(sizes, self.power, out=sizes), len(mixtures) ** -0.5)
+                row[:, column : column + gradients[0].size] = gradients.reshape(len(row), -1)
+            column += 2 * mixture.means.size
 
     def _encode_scene(self, scene: Features | None, out: NDArray[Any]) -> None:
         if self.scene_length_:
@@ -284,7 +283,31 @@ def _with_places(clip: Features) -> Features:
     return replace(clip, body=centred_positions(clip))
 
 
-def _unit_parts(twins: Floats) -> Floats:
-    """Give twins as their sum, of unit length, and their difference on the same scale."""
-    parts = twins if len(twins) == 1 else np.array([twins[0] + twins[1], twins[0] - twins[1]])
-    return parts.reshape(len(parts), -1) / (np.linalg.norm(parts[0]) + 1e-12)
+@kernel(fastmath={"reassoc", "contract"})
+def _normalise(gradients: Floats, sizes: Floats, length: float) -> None:
+    """Give gradients of shape (twins, k, 2 d) new `sizes`, keeping their signs, and scale them.
+
+    Twins become their sum, of the given `length`, and their difference on the same scale.
+    """
+    for twin in range(len(gradients)):
+        for k in range(gradients.shape[1]):
+            row, size = gradients[twin, k], sizes[twin, k]
+            # Halfway to giving every Gaussian the same say.
+            gain = np.float32(1 / np.sqrt(np.sqrt(_squared_length(size) + 1e-12)))
+            for j in range(row.size):
+                row[j] = np.copysign(gain * size[j], row[j])
+    values, first, last = gradients.reshape(-1), gradients[0].reshape(-1), gradients[-1].reshape(-1)
+    if len(gradients) == 2:
+        for j in range(first.size):
+            first[j], last[j] = first[j] + last[j], first[j] - last[j]
+    gain = np.float32(length / (np.sqrt(_squared_length(first)) + 1e-12))
+    for j in range(values.size):
+        values[j] *= gain
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def _squared_length(values: Floats) -> float:
+    total = np.float32(0)
+    for j in range(values.size):
+        total += values[j] * values[j]
+    return float(total)

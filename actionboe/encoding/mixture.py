@@ -21,7 +21,7 @@ from actionboe.numerics.simd import (
 
 _STEPS = 2  # of EM after k-means; more did not help recognition
 _VARIANCE_FLOOR = 0.02  # of each axis's mean square
-_ROWS = 1024  # points whose posteriors fit in cache
+_ROWS = 512  # points whose posteriors fit in cache
 
 
 def with_powers(points: Floats) -> Floats:
@@ -42,6 +42,9 @@ class Mixture:
 
     def __init__(self, weights: Any, means: Any, variances: Any, signs: Any = None) -> None:
         self.weights, self.means, self.variances, self.signs = weights, means, variances, signs
+        self._for_gradients = [
+            np.ascontiguousarray(a, np.float32) for a in (means, 1 / variances, weights**-0.5)
+        ]
         constants = np.log(weights) - 0.5 * (means**2 / variances + np.log(variances)).sum(axis=1)
         terms = np.column_stack([constants, means / variances, -0.5 / variances])
         self._flips = np.ones((1, 1, terms.shape[1]), np.float32)
@@ -83,19 +86,29 @@ class Mixture:
         return sums[: shape[0] * shape[1]].reshape(shape) * self._flips
 
     def gradients(self, statistics: Floats) -> Floats:
-        """Turn `statistics` into Fisher gradients for the means and variances: (..., k, 2 d)."""
-        size, means, variances = self.means.shape[1], self.means, self.variances
-        counts, firsts, seconds = (
-            statistics[..., :1],
-            statistics[..., 1 : size + 1],
-            statistics[..., size + 1 :],
-        )
-        offsets = firsts - counts * means
-        spreads = (seconds - means * (firsts + offsets)) / variances - counts
-        weights = self.weights[:, None]
-        return np.concatenate(
-            [offsets / np.sqrt(variances * weights), spreads / np.sqrt(2 * weights)], axis=-1
-        )
+        """Turn `statistics` into Fisher gradients for the means and variances: (twins, k, 2 d)."""
+        out = np.empty((*statistics.shape[:2], 2 * self.means.shape[1]), np.float32)
+        _gradients(statistics, *self._for_gradients, out)
+        return out
+
+
+@kernel
+def _gradients(
+    statistics: Floats, means: Floats, precisions: Floats, gains: Floats, out: Floats
+) -> None:
+    """The mean and variance gradients of the improved Fisher vector, from sums of 1, x and x^2."""
+    size = means.shape[1]
+    for twin in range(len(statistics)):
+        for k in range(len(means)):
+            sums, mean, precision, row = statistics[twin, k], means[k], precisions[k], out[twin, k]
+            count, gain, half = sums[0], gains[k], gains[k] * np.float32(0.5**0.5)
+            firsts, seconds, spreads = sums[1 : size + 1], sums[size + 1 :], row[size:]
+            for j in range(size):
+                offset = firsts[j] - count * mean[j]
+                row[j] = gain * offset * np.sqrt(precision[j])
+                spreads[j] = half * (
+                    (seconds[j] - mean[j] * (firsts[j] + offset)) * precision[j] - count
+                )
 
 
 @kernel

@@ -8,7 +8,7 @@ from actionboe.numerics.jit import kernel
 from actionboe.numerics.simd import (
     LANES,
     floor,
-    gather,
+    gather_pairs,
     load,
     maximum,
     minimum,
@@ -77,9 +77,10 @@ def change_along(data: Floats, y: int, x: int, u: Any, v: Any, width: int) -> An
     left, top = floor(inside_x), floor(inside_y)
     corner, start = top * stride + left, AFTER * height * stride
     rightward = inside_x - left
-    upper, lower = gather(data, start, corner), gather(data, start + stride, corner)
-    upper += rightward * (gather(data, start + 1, corner) - upper)
-    lower += rightward * (gather(data, start + stride + 1, corner) - lower)
+    upper, upper_right = gather_pairs(data, start, corner)
+    lower, lower_right = gather_pairs(data, start + stride, corner)
+    upper += rightward * (upper_right - upper)
+    lower += rightward * (lower_right - lower)
     change = (
         upper
         + (inside_y - top) * (lower - upper)
