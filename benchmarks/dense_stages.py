@@ -72,7 +72,7 @@ def flow(frames: Any, size: str) -> Row:
         ours,
         "OpenCV DIS, ultrafast",
         theirs,
-        f"not equal: ours leaves {errors[0]:.0%} of the change unexplained, DIS {errors[1]:.0%}",
+        f"ours leaves {errors[0]:.0%} of the change unexplained, DIS {errors[1]:.0%}",
     )
 
 
@@ -109,9 +109,9 @@ def rows(data: Path) -> Iterator[Row]:
         values = np.concatenate([clip.descriptors[:, :216] for clip in features[::12][:count]])
         yield fisher_statistics(values @ channel["projection"] - channel["offset"])
     X, y = np.asarray(model.stages_["fisher"].transform(features)), clips.labels
-    alpha = 0.1 * float(np.vecdot(X, X)[::2].mean())
+    alpha = 0.1 * float(X[::2].var(axis=0).sum())
     (ours, a), (theirs, b) = race(
-        lambda: ab.LinearClassifier().fit(X[::2], y[::2]).predict(X[1::2]),
+        lambda: ab.LinearClassifier(balance=False).fit(X[::2], y[::2]).predict(X[1::2]),
         lambda: (
             RidgeClassifier(alpha, class_weight="balanced").fit(X[::2], y[::2]).predict(X[1::2])
         ),

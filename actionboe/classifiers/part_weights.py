@@ -17,9 +17,9 @@ _NAMES = ("scene", "gradient", "change", "flow gradient", "flow", "movement")
 MIXES = [
     dict(zip(_NAMES, weights, strict=True))
     for weights in (
-        (2.00, 1.4, 0.6, 1.4, 0.6, 0.01),
-        (0.25, 1.4, 0.6, 1.4, 0.6, 0.01),
-        (0.00, 1.4, 0.6, 1.4, 0.6, 0.01),
+        (2.00, 1.3, 0.7, 1.3, 0.7, 0.02),
+        (0.25, 1.3, 0.7, 1.3, 0.7, 0.02),
+        (0.00, 1.3, 0.7, 1.3, 0.7, 0.02),
         (0.00, 0.0, 0.0, 2.0, 2.0, 1.00),
     )
 ]
@@ -27,7 +27,8 @@ MIXES = [
 DIRECTIONS = (0.0, 0.2, 1.0)
 """The weights that a class may give to the part that mirroring negates."""
 
-_DOUBT = 0.5  # standard errors by which another mix must beat the first
+_DOUBT = 0.5  # standard errors by which another mix must beat the first,
+_LOYALTY = 0.1  # and the share of the first's lead over chance by which it must as well
 _SHARPNESS = np.geomspace(0.05, 8, 24)[:, None, None]  # factors on scores of unit deviation
 _UNTESTED = 0.5  # the weight on direction for a class of one clip
 _ENOUGH = 10  # clips of a class, which would show it if direction mattered
@@ -51,8 +52,10 @@ def choose_mix(held_out: list[NDArray[np.float64]], y: Indices, groups: Indices)
     # Clips of one class and group stand or fall together, so each such set is one observation.
     sets = np.unique(np.column_stack([y, groups]), axis=0, return_inverse=True)[1]
     errors = [np.linalg.norm(np.bincount(sets, shares * e)) for e in excess - means[:, None]]
-    prior = (np.arange(len(held_out)) > 0) / len(y)
-    return int(np.argmin(means + _DOUBT * np.array(errors) + prior))
+    learned = max(np.log(y.max() + 1) - losses[0] @ shares, 0)  # the first mix's lead over chance
+    margins = _DOUBT * np.array(errors) + _LOYALTY * learned + 1 / len(y)
+    margins[0] = 0
+    return int(np.argmin(means + margins))
 
 
 def _log_losses(scores: NDArray[np.float64], y: Indices, shares: Any) -> NDArray[np.float64]:

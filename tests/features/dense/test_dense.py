@@ -43,6 +43,21 @@ def test_a_zoom_is_the_cameras():
     assert np.percentile(np.abs(flow), 90) < 0.15
 
 
+def test_a_movers_flow_does_not_spill_over_its_background():
+    flow, _ = ab.optical_flow([with_square(view(), 30, 40), with_square(view(), 30, 45)])
+    speeds = np.linalg.norm(flow[0], axis=2)
+    assert np.median(speeds[32:52, 42:62]) == pytest.approx(5, abs=0.1)
+    assert max(speeds[20:27, 40:64].mean(), speeds[57:64, 40:64].mean()) < 0.05
+
+
+def test_flow_and_camera_add_up_where_no_zoom_explains_the_picture():
+    depths = np.repeat([0, 3, 1, 5], 24)[:, None]  # bands that pass at their own speeds
+    after = np.choose(depths, [view((0, speed)) for speed in range(6)])
+    flow, camera = ab.optical_flow([view(), after])
+    found = np.median((flow[0] + camera[0])[12::24, :, 1], axis=1)
+    np.testing.assert_allclose(found, [0, 3, 1, 5], atol=0.1)
+
+
 @pytest.mark.parametrize("shape", [(2, 1, 1), (1, 9, 9), (3, 30, 2), (3, 2, 70)])
 def test_flow_of_tiny_pictures_is_finite(shape):
     flow, _ = ab.optical_flow(np.random.default_rng(0).integers(0, 256, shape))
@@ -86,6 +101,19 @@ def test_blocks_lie_on_the_mover_within_the_quota():
     features = ab.DenseFeatures(blocks_per_second=100).extract(frames)
     t, y, x = features.positions.T
     assert len(features) == 192 and np.abs(y - 42).max() < 20 and np.abs(x - 22 - 4 * t).max() < 26
+
+
+def test_blocks_keep_the_movers_velocity_and_amount_at_any_exposure():
+    frames = np.array([with_square(view(shape=(120, 160)), 30 + t, 10 + 2 * t) for t in range(25)])
+    extractor = ab.DenseFeatures(reframe=False)
+    bright, dark = (extractor.extract(ab.Video(np.uint8(frames * g), 12.5)) for g in (1, 0.12))
+    for features in (bright, dark):
+        velocity = np.median(features.motion[:, :2], axis=0) * 120 / 12.5
+        np.testing.assert_allclose(velocity, [1, 2], atol=0.25)
+        # Speeds are capped at 2, over 12 slabs, and the square is 3 % of the picture.
+        assert 0.4 < features.motion[:, 2].sum() / (2 * 12 * 0.03) < 1.2
+    means = [features.descriptors.mean(axis=0) for features in (bright, dark)]
+    assert np.corrcoef(means)[0, 1] > 0.95
 
 
 @pytest.mark.parametrize("kind", ["noise", "flicker", "pan", "short", "black"])
