@@ -49,7 +49,7 @@ class FisherVectors(Transformer):
     Parameters
     ----------
     n_gaussians : int
-        Gaussians, or pairs of them, for each channel; at most one for each training clip.
+        Gaussians, or pairs of them, for each channel; always fewer than the training clips.
     n_components : int
         The length of a channel after PCA.
     position_weight : float
@@ -113,8 +113,9 @@ class FisherVectors(Transformer):
         descriptors = np.concatenate([part.descriptors for part in parts])
         places = self.position_weight * np.concatenate([part.body for part in parts])
         first = parts[0]
-        # With more Gaussians than this, each would model a piece of one clip, shared by no other.
-        count = max(min(self.n_gaussians, len(parts), len(descriptors) // 8), 1)
+        # With a Gaussian for every clip, each would model its own and hide what clips share.
+        most = max(len(parts) // 2, len(parts) - 4)
+        count = max(min(self.n_gaussians, most, len(descriptors) // 8), 1)
         self.edges_ = np.cumsum([0, *(first.channels or descriptors.shape[1:])]).tolist()
         self.channel_names_ = first.channel_names or ()
         self.movement_length_ = LENGTH if self.movement and first.motion is not None else 0
