@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import label
 
 from actionboe.core.summaries import name_some
 from actionboe.video.reading import Block
@@ -15,6 +16,7 @@ Footage = NDArray[np.float64]
 
 _FEWEST_FRAMES = 8  # fewer say too little
 _SAMPLE = 300  # training clips
+_IN_ONE_FRAME = np.pad(np.ones((1, 3, 3)), ((1, 1), (0, 0), (0, 0)))
 
 
 class _Measure(NamedTuple):
@@ -28,11 +30,8 @@ class _Measure(NamedTuple):
 _MEASURES = {
     "light": _Measure(3, "it is {} times as dark", "it is {} times as bright"),
     "noise": _Measure(3, None, "it is {} times as noisy"),
-    "size": _Measure(
-        2,
-        "what moves is {} times as small (a region around the action would enlarge it)",
-        "what moves is {} times as large (does the camera move?)",
-    ),
+    "size": _Measure(2, "what moves is {} times as small", "what moves is {} times as large"),
+    "places": _Measure(1.6, None, "things move in {} times as many places at once"),
     "shape": _Measure(1.7, "the picture is {} times as narrow", "the picture is {} times as wide"),
     "detail": _Measure(2, "its pixels are {} times as coarse", None),
     "rate": _Measure(2.4, "its pictures come {} times as seldom", None),
@@ -43,11 +42,13 @@ def measure_footage(block: Block, source_rows: int) -> Footage:
     """Measure the core of a block whose motion has been found. Blocks' measurements add up."""
     motion, (_, height, width) = block.motion, block.frames.shape
     rows = motion.clear.any(axis=2).mean(axis=1)
+    numbers = label(motion.near, _IN_ONE_FRAME)[0].max(axis=(1, 2))  # counted up frame by frame
     gaps = np.diff(block.times, prepend=block.times[0]) * block.fps
     values = {
         "light": block.frames[:, ::8, ::8].mean(axis=(1, 2)) + 1,
         "noise": motion.noise + 1,
         "size": rows,
+        "places": np.maximum(np.diff(np.maximum.accumulate(numbers), prepend=0), 1),
         "shape": width / height,
         "detail": min(source_rows / height, 1),
         "rate": 1 / np.maximum(gaps, 1),
@@ -100,7 +101,8 @@ def warn_if_unlike(
         (name, ways), others = unlike[0], [name for name, _ in unlike[1:]]
         warnings.warn(
             f"{name}: is unlike any training footage, so its results may be wrong: "
-            f"{', and '.join(ways)}. Train on some footage like it"
+            f"{', and '.join(ways)}. Train on some footage like it or, if it shows several "
+            "arenas or far more than the action, give regions (--regions)"
             + (f". Also unlike it: {name_some(others)}" if others else ""),
             stacklevel=3,
         )

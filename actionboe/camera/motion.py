@@ -7,6 +7,7 @@ once.
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from actionboe.numerics.jit import kernel
 _STEP = 0.08  # seconds between the frames compared
 _LASTING = 0.33  # seconds on each side of a change within which motion makes two more
 _JOLT = 5  # a change this many times as large as those is something else
+_ADDING_UP = 2  # slow motion changes a patch over that time by this many of its largest step
 _LINGER = 0.16  # seconds by which the map reaches before and after motion
 _LEAST_CHANGE = 0.5  # grey levels
 _CLEAR, _FAINT = 0.017, 0.007  # changes, as shares of the brightest patch's level
@@ -83,33 +85,50 @@ def find_motion(
     """Find the patches that move, on thumbnails of `rows`. `times` are those of the pictures."""
     lag, lasting, linger = _spans(fps)
     patches = measure_patches(frames, lag, rows)
-    earlier = np.maximum(np.arange(len(frames)) - lag, 0)
     light = patches.level.max(axis=(1, 2), keepdims=True)
-    relit = _median(np.abs(patches.level - patches.level[earlier]))
-    # The typical change is noise if it is as slight as a codec's, or as fine as a sensor's.
-    typical = _median(patches.change)
-    blotches = np.minimum(typical, _CODEC * light)
-    noise = np.maximum(blotches, np.minimum(typical, 1.4 * _median(patches.grain)))
-    # Codecs err most at edges, and a change of light alters patterns where it clips them.
-    excess = patches.change - (_OF_NOISE * noise + 0.5 * relit)
-    excess -= (_OF_CONTRAST + 6 * blotches / (light + 1)) * patches.contrast
     faint, clear = (np.maximum(share * light, _LEAST_CHANGE) for share in (_FAINT, _CLEAR))
-    excess *= (excess > faint) & ~_lettering(patches, excess > faint, light)
+    excess, noise, relit = _excess(patches, lag, light)
+    is_picture = ~_lettering(patches, excess > faint, light)
+    excess *= (excess > faint) & is_picture
 
     second = np.zeros_like(excess)
     _second_largest(_widen(excess), lag, lasting, np.zeros(excess[0].size, np.float32), second)
     # Where pictures come seldom, motion too shows as single changes.
     is_large = (excess > 0.1 * light).sum(axis=(1, 2)) > _LEAP * excess.shape[1] ** 2
-    leaps = (is_large | (times - times[earlier] > _LASTING / 2)) & (relit < 0.01 * light).ravel()
+    is_late = times - _earlier(times, lag) > _LASTING / 2
+    leaps = (is_large | is_late) & (relit < 0.01 * light).ravel()
     second[leaps] = excess[leaps]
     is_jolt = excess > _JOLT * second
-    moves_clearly = (np.minimum(excess, second) > clear) & ~is_jolt
+    moves = (np.minimum(excess, second) > clear) & ~is_jolt
 
-    near = _widen((excess > 0) & ~is_jolt)
+    # Slow motion is lost in each step, but unlike noise it adds up over several.
+    longer = measure_patches(frames, lasting, rows)
+    steps = reduce(np.maximum, (_earlier(patches.change, back) for back in range(0, lasting, lag)))
+    adds_up = longer.change > _ADDING_UP * steps
+    adds_up &= _excess(longer, lasting, light)[0] > 2 * clear  # a starved codec creeps a little too
+    midway = (adds_up & is_picture)[lasting // 2 :]
+    moves[: len(midway)] |= midway
+
+    near = _widen(moves | ((excess > 0) & ~is_jolt))
     near = _lingering(near, linger) & (near | ~is_jolt)
-    near &= _lingering(_widen(_widen(moves_clearly)), 2 * linger)
-    side = SIDE * shrinkage(*frames.shape[1:], rows)
-    return Motion(moves_clearly, near, noise.ravel(), side)
+    near &= _lingering(_widen(_widen(moves)), 2 * linger)
+    return Motion(moves, near, noise.ravel(), SIDE * shrinkage(*frames.shape[1:], rows))
+
+
+def _earlier(values: NDArray[Any], lag: int) -> NDArray[Any]:
+    return values[np.maximum(np.arange(len(values)) - lag, 0)]
+
+
+def _excess(patches: Patches, lag: int, light: Floats) -> tuple[Floats, Floats, Floats]:
+    """Give the change past what noise and light explain, and each frame's amount of those two."""
+    relit = _median(np.abs(patches.level - _earlier(patches.level, lag)))
+    # The typical change is noise if it is as slight as a codec's, or as fine as a sensor's.
+    typical = _median(patches.change)
+    blotches = np.minimum(typical, _CODEC * light)
+    noise = np.maximum(blotches, np.minimum(typical, 1.4 * _median(patches.grain)))
+    # Codecs err most at edges, and a change of light alters patterns where it clips them.
+    at_edges = (_OF_CONTRAST + 6 * blotches / (light + 1)) * patches.contrast
+    return patches.change - at_edges - (_OF_NOISE * noise + 0.5 * relit), noise, relit
 
 
 def _lingering(marks: Mask, frames: int) -> Mask:

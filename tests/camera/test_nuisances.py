@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from scipy.ndimage import shift
 
 import actionboe as ab
 from actionboe.camera.light import without_flicker
+from actionboe.camera.motion import find_motion
 from actionboe.camera.noise import measure_noise, without_noise
 from footage import texture
 
@@ -146,3 +148,18 @@ def test_footage_far_from_the_training_clips_gets_a_message(model, tmp_path):
         model.predict([ab.Video(frames, FPS), ab.Video(frames // 12, FPS)])
     with pytest.warns(UserWarning, match="pixels are 3.0 times as coarse"):
         model.predict([ab.Video(frames[:, ::3, ::3], FPS)])
+
+
+def test_several_arenas_get_a_message(model):
+    clips = [clip_of(action, person) for person in (7, 8) for action in ("wave", "jump")]
+    arenas = np.block([clips[:2], clips[2:]])
+    with pytest.warns(UserWarning, match="as many places at once.*regions"):
+        model.predict([ab.Video(arenas, FPS)])
+
+
+def test_slow_motion_adds_up():
+    ground, mover = texture((120, 160), 1, 3), texture((16, 16), 2) // 2
+    frames = ground[None].repeat(30, axis=0)
+    for t, frame in enumerate(frames):
+        frame[50:66, 70:86] = shift(mover, (0, 0.2 * t), mode="wrap")
+    assert find_motion(frames, times_of(frames), FPS).clear.any()
