@@ -63,10 +63,9 @@ def _without_bands(
     swing, variance = passed * (light - usual), nearby(light**2, np.ones_like(is_new)) - usual**2
     # What the brightest moments clip must be clipped in the others too, or it would flicker.
     whites = 255 * np.exp(-np.sqrt(2 * np.abs(passed * variance).sum(axis=1)).clip(0, 0.2))
-    rows = (
-        fft.idct(swing, n=small.shape[1] * factor, norm="ortho") * (small.shape[1] * factor) ** 0.5
-    )
-    rows = np.pad(rows, ((0, 0), (0, frames.shape[1] - rows.shape[1])), "edge")
+    height = small.shape[1] * factor
+    rows = fft.idct(swing, n=height, norm="ortho") * height**0.5
+    rows = np.pad(rows, ((0, 0), (0, frames.shape[1] - height)), "edge")
     out = np.empty(frames.shape, np.uint8)
     _scale_rows(np.ascontiguousarray(frames), np.exp(-rows).astype(np.float32), whites.round(), out)
     return out

@@ -11,6 +11,7 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from actionboe.camera.patches import ROWS, SIDE, Patches, measure_patches, middle, shrinkage
@@ -170,15 +171,18 @@ def _second_largest(values: Floats, lag: int, reach: int, largest: Floats, out: 
 
 
 def _lettering(patches: Patches, changed: Mask, light: Floats) -> Mask:
-    """Mark the patches beside a line of print that stands still near the top or the bottom."""
+    """Mark the patches beside a line of print that stands still near the top or the bottom.
+
+    A clock that counts frames or milliseconds changes there as steadily as motion would.
+    """
     _, rows, columns = changed.shape
     found, depth, length = np.zeros_like(changed), round(_MARGIN * rows), max(round(rows / 4), 2)
     margins = np.r_[:depth, rows - depth : rows]
-    prints = ((patches.strokes > 0.02 * light) & ~changed)[:, margins]
+    # It must stand out, or an animal that ran along a wall over its bedding would be missed.
+    least = np.maximum(0.02 * light, 1.5 * _median(patches.strokes))
+    prints = ((patches.strokes > least) & ~changed)[:, margins]
     if columns >= length:
-        starts = np.logical_and.reduce(
-            [prints[..., i : columns - length + 1 + i] for i in range(length)]
-        )
+        starts = sliding_window_view(prints, length, axis=2).all(axis=3)
         beside = np.zeros((*prints.shape[:2], columns + 4 * length), bool)
         for shift in range(5 * length):
             beside[..., shift : shift + starts.shape[2]] |= starts

@@ -5,8 +5,8 @@ import pytest
 from scipy.ndimage import shift
 
 import actionboe as ab
+from actionboe.camera import motion
 from actionboe.camera.light import without_flicker
-from actionboe.camera.motion import find_motion
 from actionboe.camera.noise import measure_noise, without_noise
 from footage import texture
 
@@ -157,9 +157,18 @@ def test_several_arenas_get_a_message(model):
         model.predict([ab.Video(arenas, FPS)])
 
 
-def test_slow_motion_adds_up():
-    ground, mover = texture((120, 160), 1, 3), texture((16, 16), 2) // 2
+def test_slow_motion_adds_up(monkeypatch):
+    ground, mover = texture((120, 160), 1, 3), texture((16, 16), 2).astype(float)
     frames = ground[None].repeat(30, axis=0)
     for t, frame in enumerate(frames):
-        frame[50:66, 70:86] = shift(mover, (0, 0.2 * t), mode="wrap")
-    assert find_motion(frames, times_of(frames), FPS).clear.any()
+        frame[50:66, 70:86] = as_bytes(shift(mover, (0, 0.2 * t), mode="grid-wrap"))
+    assert motion.find_motion(frames, times_of(frames), FPS).clear.any()
+    monkeypatch.setattr(motion, "_ADDING_UP", 1000)
+    assert not motion.find_motion(frames, times_of(frames), FPS).clear.any()
+
+
+def test_an_animal_along_the_wall_is_no_clock():
+    frames = texture((120, 160), 1)[None].repeat(30, axis=0)
+    for t, frame in enumerate(frames):
+        frame[3:13, 10 + 4 * t : 26 + 4 * t] = 10
+    assert motion.find_motion(frames, times_of(frames), FPS).clear[1:].any(axis=(1, 2)).all()
