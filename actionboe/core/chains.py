@@ -14,6 +14,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from actionboe.core.errors import InputError
+from actionboe.core.fingerprint import settings_of
 from actionboe.core.parallel import check_cancelled
 
 Chain = Sequence[tuple[str, Any]]
@@ -40,7 +41,7 @@ def stage_key(stage: Any) -> str:
 
 def _settings(value: Any) -> Any:
     if hasattr(value, "get_params") and not isinstance(value, type):
-        parameters = sorted(value.get_params(deep=False).items())
+        parameters = sorted(settings_of(value).items())
         return id(type(value)), _settings(parameters)
     if isinstance(value, list | tuple):
         return [_settings(item) for item in value]

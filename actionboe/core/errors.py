@@ -13,6 +13,10 @@ class VideoError(InputError):
     """A video cannot be read, or breaks part-way."""
 
 
+class FunctionError(InputError):
+    """A user's function is missing or gave a wrong result. It is no fault of the clip at hand."""
+
+
 class UnreadableClipsError(InputError):
     """Some clips cannot be read.
 

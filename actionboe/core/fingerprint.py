@@ -148,11 +148,18 @@ class _Walk:
         self._values(s[name] for s in scopes for name in (*names, "SOURCE_DIGEST") if name in s)
 
 
+def settings_of(estimator: Any) -> dict[str, Any]:
+    """An estimator's parameters, and whatever else its user has set on it, such as a method."""
+    own = {k: v for k, v in vars(estimator).items() if not (k.startswith("_") or k.endswith("_"))}
+    return own | estimator.get_params(deep=False)
+
+
 def _contents(value: Any) -> list[Any]:
     """What, beside its class, decides how an object behaves."""
     if hasattr(value, "get_params"):
-        parameters = value.get_params(deep=False).items()
-        return [item for item in parameters if item[0] not in RUNTIME_PARAMETERS]
+        return [
+            item for item in sorted(settings_of(value).items()) if item[0] not in RUNTIME_PARAMETERS
+        ]
     if hasattr(value, "py_func"):  # compiled by Numba
         return [value.py_func, sorted(value.targetoptions.items())]
     if isinstance(value, partial):

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 
 from actionboe.core.docstrings import borrows, complete_docstring
 from actionboe.core.errors import InputError, check_choice
+from actionboe.core.fingerprint import settings_of
 
 
 def _declare_new_defaults(cls: type) -> None:
@@ -69,12 +70,24 @@ class Stage(BaseEstimator):
         """
 
     def __sklearn_clone__(self) -> Self:
-        """Clone, but keep a user's functions themselves: stages are shared by their identity."""
-        copy = super().__sklearn_clone__()
-        for name, value in self.get_params(deep=False).items():
-            if callable(value) and not hasattr(value, "get_params"):
+        """Clone, but keep what was set on the instance, and a user's functions themselves."""
+        copy, parameters = super().__sklearn_clone__(), self.get_params(deep=False)
+        for name, value in settings_of(self).items():
+            # Stages are shared by their functions' identity.
+            if name not in parameters or (callable(value) and not hasattr(value, "get_params")):
                 setattr(copy, name, value)
         return copy
+
+    @classmethod
+    def _get_param_names(cls) -> list[str]:
+        """A subclass's own ``__init__`` may pass the inherited parameters on as keywords."""
+        kinds = [each.kind for each in inspect.signature(cls.__init__).parameters.values()]
+        passed_on = (
+            fields(cls) if inspect.Parameter.VAR_KEYWORD in kinds and is_dataclass(cls) else ()
+        )
+        return sorted(
+            {*super()._get_param_names(), *(each.name for each in passed_on if each.init)}
+        )
 
     def check(self) -> None:
         """Refuse bad parameters. `fit` calls this, and so does a method before it extracts."""
@@ -135,7 +148,11 @@ class Transformer(TransformerMixin, Stage, auto_wrap_output_keys=None):
 
 
 class Classifier(ClassifierMixin, Stage):
-    """A last stage. Subclasses give `fit`, which sets ``classes_``, and `class_scores`."""
+    """A last stage. Subclasses give `fit`, which sets ``classes_``, and `class_scores`.
+
+    Methods and evaluation choose the class that scores highest, so a new decision rule goes in
+    `class_scores`, and not in `predict`.
+    """
 
     def class_scores(self, X: Any) -> NDArray[np.float64]:
         """Score each clip for each of ``classes_``; higher is likelier.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from actionboe.core.errors import InputError, check_number
+from actionboe.core.errors import FunctionError, check_number
 from actionboe.features.extraction import Extractor, Needs
 from actionboe.features.features import Features
 from actionboe.video.reading import Block
@@ -46,11 +46,11 @@ class CustomFeatures(Extractor):
 
     def describe(self, block: Block) -> Features:
         if not callable(self.function):
-            raise InputError(f"function must be a function of frames; got {self.function!r}")
+            raise FunctionError(f"function must be a function of frames; got {self.function!r}")
         found = self.function(block.frames.copy())
         if not isinstance(found, Features):
             if not (isinstance(found, tuple) and len(found) == 2):
-                raise InputError(
+                raise FunctionError(
                     "a feature function must return Features, or (positions, descriptors)"
                 )
             found = Features(np.asarray(found[0]), found[1], block.frames.shape)

@@ -20,6 +20,7 @@ from actionboe.core.chains import (
     first_supervised,
     fit_chain,
     fit_transformers,
+    stage_key,
     take,
 )
 from actionboe.core.docstrings import borrows
@@ -55,6 +56,10 @@ EXTRACTORS: dict[str, Callable[..., Extractor]] = {
     for detector in DETECTORS
     for descriptor in DESCRIPTORS
 } | {"dense": DenseFeatures}
+
+
+def _leaves_out(stage: Any) -> bool:
+    return stage is None or (isinstance(stage, str) and stage == "passthrough")
 
 
 class Method(Classifier):
@@ -156,7 +161,7 @@ class Method(Classifier):
             for name, value in parameters.items()
             if "__" not in name
             and name not in self.named_parts
-            and (hasattr(value, "fit") or (isinstance(value, str) and value == "passthrough"))
+            and (hasattr(value, "fit") or (name not in own and _leaves_out(value)))
         }
         plain = {k: v for k, v in parameters.items() if k in own and k not in swaps}
         super().set_params(**plain)
@@ -231,14 +236,33 @@ class Method(Classifier):
             raise InputError(f"two stages are named {repeated[0]!r}; give each its own name")
         for name in replacements:
             check_choice("a name in stages", name, names)
+        self._check_replaced(dict(chain), replacements)
         chain = [(name, replacements.get(name, stage)) for name, stage in chain]
-        chain = [(name, stage) for name, stage in chain if stage not in (None, "passthrough")]
+        chain = [(name, stage) for name, stage in chain if not _leaves_out(stage)]
         if not chain or not hasattr(chain[-1][1], "predict"):
             raise InputError("the stages must end with a classifier")
         for _, stage in chain:
             if isinstance(stage, Stage):
                 stage.check()
         return chain
+
+    def _check_replaced(self, built: dict[str, Any], replacements: dict[str, Any]) -> None:
+        """Refuse a parameter that was set for a stage which another has replaced."""
+        kept = [stage for name, stage in built.items() if name not in replacements]
+        for each in fields(self):
+            value = getattr(self, each.name)
+            if each.name in ("random_state", "stages", "cache") or not replacements:
+                continue
+            if stage_key(value) == stage_key(each.default):
+                continue
+            for name, new in replacements.items():
+                held = [stage_key(getattr(stage, each.name, ())) for stage in (*kept, new)]
+                was_used = hasattr(built[name], each.name) and hasattr(new, "fit")
+                if was_used and stage_key(value) not in held:
+                    raise InputError(
+                        f"{each.name} has no effect once {name} is replaced; set it on the new "
+                        f"stage, or as {name}__{each.name}"
+                    )
 
     def fit(self, X: Iterable[Any], y: Any = None, groups: Any = None) -> Self:
         """Learn from labelled clips, or from a `Dataset` alone.

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 import actionboe
-from actionboe.core.errors import InputError
+from actionboe.core.errors import FunctionError, InputError
 from actionboe.core.fingerprint import RUNTIME_PARAMETERS
 from actionboe.core.outputs import StrPath
 from actionboe.core.stage import Stage
@@ -106,7 +106,7 @@ class MissingFunction:
         self.__name__, self._parameter = name, parameter
 
     def __call__(self, *_: Any) -> NoReturn:
-        raise InputError(
+        raise FunctionError(
             f"this model needs your function {self.__name__} as its {self._parameter}, and code is "
             "not saved: use load_model(path, function=...)"
         )

@@ -13,6 +13,7 @@ from sklearn.base import clone
 from sklearn.svm import SVC
 
 import actionboe as ab
+from actionboe.core.chains import stage_key
 from actionboe.core.fingerprint import fingerprint
 from actionboe.numerics import filters
 from actionboe.numerics.jit import forget_edited_kernels
@@ -114,3 +115,17 @@ def test_a_loaded_kernel_follows_what_it_calls(monkeypatch):
     forget_edited_kernels()
     resizer(picture, out, True)
     assert np.array_equal(out, usual) and usual.max() < 255
+
+
+def test_what_is_set_on_an_instance_counts_and_survives_cloning():
+    class Mine(ab.Harris3D):
+        def __init__(self, power=2, **others):
+            super().__init__(**others)
+            self.power = power
+
+    detector = ab.Harris3D()
+    detector.response = lambda frames: frames / 255
+    assert ab.InterestPoints(detector=detector).signature() is None
+    assert clone(detector).response is detector.response
+    assert stage_key(detector) != stage_key(ab.Harris3D())
+    assert (clone(Mine(3, sigma=9)).power, clone(Mine(3, sigma=9)).sigma) == (3, 9)

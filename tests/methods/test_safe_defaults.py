@@ -54,6 +54,9 @@ def test_a_whole_stage_is_swapped_by_its_name(tmp_path):
     assert model_digest(model) != model_digest(clone(model).set_params(svm__C=4).fit(DATA))
     with pytest.raises(ab.InputError, match="the stage to replace must be one of"):
         model.set_params(svn=ab.ECOCSVM())
+    with pytest.raises(ab.InputError, match="C has no effect once svm is replaced"):
+        model.set_params(C=0.1).fit(DATA)
+    assert "frequencies" not in dict(clone(SMALL).set_params(frequencies=None).chain())
 
 
 def test_each_of_a_users_functions_is_given_back_by_name(tmp_path):
