@@ -62,6 +62,14 @@ class Stage(BaseEstimator):
         complete_docstring(cls, *(base for base in cls.__mro__[1:] if issubclass(base, Stage)))
         _document_methods(cls)
 
+    def __new__(cls, *_: Any, **__: Any) -> Self:
+        # A dataclass copies its defaults once, so `Mine.sigma = 9` and autoreload would be ignored.
+        constructor: Any = cls.__init__
+        if getattr(getattr(constructor, "__code__", None), "co_filename", "") == "<string>":
+            defaults = constructor.__kwdefaults__ or {}
+            defaults |= {name: getattr(cls, name) for name in defaults if hasattr(cls, name)}
+        return super().__new__(cls)
+
     @classmethod
     def _upgrade(cls, version: int, parameters: dict[str, Any], learned: dict[str, Any]) -> None:
         """Bring what a model file of an earlier format holds up to date, in place.

@@ -23,7 +23,7 @@ class _Cache(FunctionCache):
 
     def __init__(self, compiled: Any) -> None:
         super().__init__(compiled.py_func)
-        self._compiled = compiled
+        self._compiled, self.code = compiled, compiled.__code__
         self.compiled_from: str | None = None
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
@@ -42,6 +42,9 @@ class _Cache(FunctionCache):
 def forget_edited_kernels() -> None:
     """Have kernels compile again if what they call or read was replaced while Python runs."""
     global _last_checked
+    for each in list(_kernels):
+        if each.__code__ is not each._cache.code:  # where IPython's autoreload puts an edit
+            each.py_func.__code__ = each._cache.code = each.__code__
     loaded = [each for each in list(_kernels) if each.overloads]
     together = fingerprint(loaded)  # one walk is quicker than many, and mostly settles it
     if together is None or together != _last_checked:

@@ -89,7 +89,8 @@ def test_a_plain_attribute_in_a_subclass_sets_the_default():
     frames = bouncing_square()
     assert (clone(Again()).sigma, Again().tau, Again(sigma=2).sigma) == (9, 3, 2)
     assert np.array_equal(Mine().response(frames), ab.Harris3D(sigma=9, tau=3).response(frames))
-    assert ab.Harris3D().sigma == 4
+    Mine.sigma = 12
+    assert (Mine().sigma, ab.Harris3D().sigma) == (12, 4)
 
 
 def test_a_method_in_a_subclass_takes_a_parameters_place():
