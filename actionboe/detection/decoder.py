@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from actionboe.core.arrays import Indices
+from actionboe.core.errors import InputError
 from actionboe.detection.states import UNSCORED, runs_of
 from actionboe.detection.windows import Grid, with_neighbours
 from actionboe.numerics.jit import kernel
@@ -61,6 +62,13 @@ class Decoder:
     ends: Table
     lag: int
 
+    def __post_init__(self) -> None:
+        # The kernel checks no index, and these may have come from a file.
+        n_states, n_ages = len(self.initial), max(self.stays.shape[1], 1)
+        shapes = [table.shape for table in (self.initial, self.follows, self.stays, self.ends)]
+        if shapes != [(n_states,), (n_states, n_states), *[(n_states, n_ages)] * 2]:
+            raise InputError("the model is damaged: its decoder's tables do not fit each other")
+
     @classmethod
     def fit(cls, paths: Sequence[Indices], n_states: int, grid: Grid) -> Self:
         """Count the runs in scored paths."""
@@ -78,6 +86,7 @@ class Decoder:
         """Yield each run as it is settled, from a stream of log likelihoods by step and state."""
         scores, first, done = self.initial.copy(), 0, 0
         for table in with_neighbours(evidence, 1, self.lag):
+            assert table.shape[1] == len(scores)
             ended = np.full((len(table) - 1 - self.lag, 2), -1)
             _decide(table, self.follows, self.stays, self.ends, scores, done - first, ended)
             for t in np.flatnonzero(ended[:, 0] >= 0).tolist():

@@ -76,7 +76,7 @@ class SequenceModel:
         """Decode a stream of `chances`, and yield each bout as it is settled."""
         # The threshold only drops bouts that the decoder finds, so a low one must also favour them.
         favour = np.log([max(USUAL_THRESHOLD / own["threshold"], 1) for own in settings])
-        waiting = _Peaks(self.members.shape[1])
+        waiting = _Peaks(self.members.shape[1], self.decoder.lag)
 
         def evidence() -> Iterator[Table]:
             for table in self._smoothed(chances, settings):
@@ -119,20 +119,25 @@ _PARTS = {"grid": Grid, "encoder": StepEncoder, "decoder": Decoder}
 
 
 class _Peaks:
-    """Each behaviour's probabilities since the last run ended."""
+    """Each behaviour's peak probability since the last run ended.
 
-    def __init__(self, n_behaviours: int) -> None:
-        self._tables, self._done = [np.zeros((0, n_behaviours))], 0
+    A run ends at most `lag` steps before the newest, so of earlier steps only the peak is kept.
+    """
+
+    def __init__(self, n_behaviours: int, lag: int) -> None:
+        self._lag, self._first = lag, 0
+        self._table, self._earlier = np.zeros((0, n_behaviours)), np.zeros(n_behaviours)
 
     def add(self, table: Table) -> None:
-        self._tables.append(table)
+        self._earlier = self.take(self._first + max(len(self._table) - self._lag, 0))
+        self._table = np.vstack([self._table, table])
 
-    def take(self, stop: int) -> list[float]:
-        """Give their peaks up to step `stop`, and forget those steps."""
-        table = np.vstack(self._tables) if len(self._tables) > 1 else self._tables[0]
-        taken, rest = np.split(table, [stop - self._done])
-        self._tables, self._done = [rest], stop
-        return taken.max(axis=0).tolist()
+    def take(self, stop: int) -> Table:
+        """Give the peaks up to step `stop`, and forget those steps."""
+        taken, self._table = np.split(self._table, [stop - self._first])
+        peaks = np.maximum(self._earlier, taken.max(axis=0, initial=0))
+        self._first, self._earlier = stop, np.zeros_like(peaks)
+        return peaks
 
 
 def _chances(odds: Any, activity: Floats, stillness: Table) -> Table:
