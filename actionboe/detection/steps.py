@@ -21,7 +21,7 @@ ACTIVITY = 0
 """The column that runs from 0, where nothing moves, to 1."""
 NEEDS_FIXED_CAMERA = ("place", "picture")
 _LENGTHS = {"direction": 32, "place": 24, "picture": 32, "scene": 48, "movement": 32}
-_MAIN_LENGTH = 96
+_MAIN_LENGTH = 128
 _PLACES = (6, 8)
 
 
