@@ -1,7 +1,7 @@
 """A semi-Markov decoder: from each step's evidence for each state to runs of one state.
 
 It finds the likeliest path given what state follows what, and how long each lasts. Whether a run
-ends at a step is settled `LOOK_AHEAD` seconds later, so a live stream is decoded as a file is.
+ends at a step is settled within `LOOK_AHEAD`, so a live stream is decoded as a file is.
 Which state the run was is left open until then.
 """
 
@@ -19,11 +19,12 @@ from actionboe.detection.states import UNSCORED, runs_of
 from actionboe.detection.windows import Grid, with_neighbours
 from actionboe.numerics.jit import kernel
 
-LOOK_AHEAD = 4.16
+LOOK_AHEAD = 4.0  # seconds, less what the window itself makes a live stream wait
 _OLD_AGE = 10  # seconds; a run that has lasted longer is as likely to end at any step
 _UNSEEN = 0.3  # what each transition counts for before any is seen
-_SPREAD, _SPREAD_RUNS = 0.5, 2  # the deviation of log lengths to expect, and how firmly
+_SPREAD, _SPREAD_RUNS = 0.5, 1  # the deviation of log lengths to expect, and how firmly
 _UNUSUAL = 0.005  # the share of runs whose length is unlike training's
+_TAIL = 4  # their mean length is this many times under the old age
 
 Table = NDArray[np.float64]
 
@@ -79,7 +80,7 @@ class Decoder:
         follows = np.log(counts[:, :-1] / counts[:, :-1].sum(axis=1, keepdims=True))
         n_ages = max(grid.steps_in(_OLD_AGE), 2)
         hazards = np.array([_hazards(sizes[states == state], n_ages) for state in range(n_states)])
-        lag = grid.steps_in(LOOK_AHEAD)
+        lag = grid.steps_in(LOOK_AHEAD - 1.25 * grid.seconds)
         return cls(follows[-1], follows[:-1], np.log1p(-hazards), np.log(hazards), lag)
 
     def runs(self, evidence: Iterable[Table]) -> Iterator[Run]:
@@ -111,7 +112,7 @@ def _hazards(sizes: Indices, n_ages: int) -> Table:
     )
     ages = np.arange(n_ages + 1)
     usual = ndtr((logs.mean() - np.log(ages + 0.5)) / spread)
-    lasting = (1 - _UNUSUAL) * usual + _UNUSUAL * np.exp(-ages / n_ages)
+    lasting = (1 - _UNUSUAL) * usual + _UNUSUAL * np.exp(-_TAIL * ages / n_ages)
     hazards = 1 - lasting[1:] / lasting[:-1]
     beyond = sizes[sizes >= n_ages] - n_ages + 1
     hazards[-1] = (len(beyond) + 1) / (beyond.sum() + 1 / hazards[-1])

@@ -1,19 +1,22 @@
 """Scanning a recording of any length, its regions, or live video, for bouts."""
 
+import os
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from actionboe.camera.footage import warn_if_unlike
-from actionboe.core.errors import VideoError
+from actionboe.core.errors import InputError, VideoError
 from actionboe.core.parallel import stream_threads, workers
 from actionboe.core.summaries import name_some
 from actionboe.data.recordings import Bout
 from actionboe.data.regions import regions_for
+from actionboe.data.spans import Span
 from actionboe.detection.decoder import Table
 from actionboe.detection.footage import seconds_bar
 from actionboe.detection.results import Detection, name_of
@@ -23,7 +26,7 @@ from actionboe.detection.watching import Watched, check_hours, origin_of
 from actionboe.detection.windows import Section, sections
 from actionboe.features.features import Features
 from actionboe.features.stillness import MotionWatch
-from actionboe.video.clips import Region
+from actionboe.video.clips import Region, Video
 from actionboe.video.live import Stream
 from actionboe.video.reading import as_clip, expected_seconds, in_region, open_video
 from actionboe.video.sharing import map_clips
@@ -32,7 +35,7 @@ _LIVE_VERDICT = 60  # seconds after which live video is compared with the traini
 
 
 class Scan:
-    """One pass over a video. If the file breaks or the user interrupts, it ends there.
+    """One pass over a video. If the video breaks or the user interrupts, it ends there.
 
     `stopped` is then the exception. `tap`, if given, is shown each section's centres and vectors.
     """
@@ -41,7 +44,8 @@ class Scan:
         self, scanner: Scanner, video: Any, tap: Callable[[Any, Any], None] | None = None
     ) -> None:
         self.scanner, self.clip, self._tap = scanner, as_clip(video), tap
-        self.start, self.stopped = origin_of(self.clip), None
+        self.start = origin_of(self.clip)
+        self.stopped: BaseException | None = None
         self._motion = None
         if isinstance(self.clip, Features):
             self._expected = self.clip.duration
@@ -62,6 +66,11 @@ class Scan:
         is_whole = abs(seconds - self._expected) <= 1 / self.scanner.grid.fps  # the rate rounds it
         return self.start + (self._expected if is_whole else seconds)
 
+    @property
+    def damaged(self) -> list[Span]:
+        """The stretches that could not be read so far."""
+        return self._watched.damaged
+
     def _blocks(self) -> Iterator[Features]:
         wait = _LIVE_VERDICT if isinstance(self.clip, Stream) else np.inf
         try:
@@ -72,7 +81,9 @@ class Scan:
                     break
             warn_if_unlike(self.scanner.footage_range, [(name_of(self.clip), self._watched.kind)])
             yield from blocks
-        except VideoError as error:
+        except Exception as error:  # a camera's library may raise anything
+            if not isinstance(error, VideoError) and not isinstance(self.clip, Stream):
+                raise
             self.stopped = error
 
     def _described(self) -> Iterator[Any]:
@@ -146,7 +157,7 @@ def scan_regions(
     breaks or the user interrupts, the exception's ``detections`` hold what was found until then.
     """
     video, lock = as_clip(video), threading.Lock()
-    names = [region.name for region in regions] or [None]
+    names: list[Any] = [region.name for region in regions] if regions else [None]
     scans = [Scan(scanner, in_region(video, region)) for region in regions] or [
         Scan(scanner, video)
     ]
@@ -155,10 +166,11 @@ def scan_regions(
         i = next(i for i, each in enumerate(scans) if each.clip is clip)
 
         def report(bout: Bout) -> None:
-            with lock:
-                on_bout(names[i], bout)
+            if on_bout is not None:
+                with lock:
+                    on_bout(names[i], bout)
 
-        scans[i].run(on_bout and report, keep_scores)
+        scans[i].run(report, keep_scores)
 
     try:
         with workers(scanner.n_jobs):
@@ -181,7 +193,15 @@ def scan(scanner: Scanner, video: Any) -> Detection:
     return scan_regions(scanner, video, [])[0]
 
 
-def detect(model: Any, video: Any, *, regions: Any = None, **settings: Any) -> Any:
+def _warn_of_damage(name: str, spans: Sequence[Span]) -> None:
+    if spans:
+        lost = name_some(f"{start:.2f} to {end:.2f} s" for start, end in spans)
+        warnings.warn(f"{name}: is damaged; {lost} cannot be read", stacklevel=3)
+
+
+def detect(
+    model: Any, video: Any, *, regions: Any = None, on_bout: Any = None, **settings: Any
+) -> Any:
     """Find the bouts in a recording, in memory that hardly grows with its length.
 
     Parameters
@@ -193,6 +213,9 @@ def detect(model: Any, video: Any, *, regions: Any = None, **settings: Any) -> A
         What to scan. A stretch that cannot be read is named in a warning and in ``damaged``.
     regions : path-like or list of Region, optional
         Parts of the picture, such as arenas, to judge each as a recording of its own.
+    on_bout : callable, optional
+        Called with a region's name, or None, and each bout as soon as it is settled. With a
+        `Stream`, this follows several regions live.
     **settings : float or dict
         ``threshold``, ``smoothing`` and ``shortest_bout``, which `BoutDetector` explains. For a
         method, also ``window``, by default half as long as its training clips, within 1 to 4 s.
@@ -215,10 +238,8 @@ def detect(model: Any, video: Any, *, regions: Any = None, **settings: Any) -> A
     ['wave']
     """
     video = as_clip(video)
-    found = scan_regions(scanner_of(model, settings), video, regions_for(regions, video))
-    if spans := found[0].damaged:
-        lost = name_some(f"{start:.2f} to {end:.2f} s" for start, end in spans)
-        warnings.warn(f"{found[0].name}: is damaged; {lost} cannot be read", stacklevel=2)
+    found = scan_regions(scanner_of(model, settings), video, regions_for(regions, video), on_bout)
+    _warn_of_damage(found[0].name, found[0].damaged)
     return found[0] if regions is None else found
 
 
@@ -229,10 +250,11 @@ def follow(model: Any, frames: Any, *, fps: float | None = None, **settings: Any
     ----------
     model : BoutDetector or Method
         Fitted.
-    frames : iterable of ndarray, binary file or Stream
-        Frames of shape (y, x) or (y, x, 3), or encoded video such as ``sys.stdin.buffer``.
+    frames : iterable of ndarray, binary file, Stream, path-like or Video
+        Frames of shape (y, x) or (y, x, 3), or encoded video such as ``sys.stdin.buffer``. If it
+        raises, the bouts up to there come first. For several regions, see `detect`.
     fps : float, optional
-        The rate of the frames, 25 if not given.
+        The rate of bare frames, 25 if not given.
     **settings : float or dict
         Those of `detect`. Half of any ``smoothing`` adds to the delay.
 
@@ -245,8 +267,16 @@ def follow(model: Any, frames: Any, *, fps: float | None = None, **settings: Any
     ...     print(bout.label)
     wave
     """
-    stream = frames if isinstance(frames, Stream) else Stream(frames, fps)
-    live = Scan(scanner_of(model, settings), stream)
-    yield from live.bouts()
+    video = frames
+    if not isinstance(frames, Stream | Video | str | os.PathLike):
+        video = Stream(frames, fps)
+    elif fps is not None:
+        raise InputError("fps is for bare frames; a Stream, Video or file has a rate of its own")
+    live, n_told = Scan(scanner_of(model, settings), video), 0
+    for bout in chain(live.bouts(), [None]):
+        _warn_of_damage(name_of(live.clip), live.damaged[n_told:])
+        n_told = len(live.damaged)
+        if bout is not None:
+            yield bout
     if live.stopped:
         raise live.stopped

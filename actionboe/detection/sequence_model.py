@@ -20,7 +20,7 @@ from actionboe.methods.calibration import best_sharpness
 
 _SHARPNESS_RANGE = (4, 20)
 _EVIDENCE = 0.8  # steps overlap, so each counts for less than an independent one
-_CAUTION = 0.3  # log odds against each behaviour, as training weighs the background down
+_CAUTION = 0.6  # log odds against each behaviour, as training weighs the background down
 _CHUNK = 1024  # steps whose rows of context are in memory at once
 _CALIBRATION_STEPS = 4000
 

@@ -1,6 +1,7 @@
 """Choosing the stretches of video that would teach a model most if they were scored."""
 
 import os
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -24,6 +25,7 @@ from actionboe.video.reading import as_clip, in_region
 from actionboe.video.sharing import map_clips
 
 STRETCH_SECONDS = (5, 20)  # a quarter of what is asked for, within these
+_SCRAP = 3  # seconds; less is not worth finding in a player
 _LIKENESS = 0.7  # the share of its worth that a stretch loses by being just like a chosen one
 
 
@@ -70,7 +72,7 @@ def suggest(
     videos : path-like, Clip, Video, or a list of them
         The footage to choose from.
     minutes : float
-        How much to list in all, in stretches of 5 to 20 s.
+        How much to list in all, in stretches of about 5 to 20 s.
     regions : path-like or list of Region, optional
         Parts of the picture, to choose from each as from a recording of its own.
     scored : Annotations or path-like, optional
@@ -123,7 +125,8 @@ def choose_stretches(
     model: Any, clips: Sequence[Any], seconds: float, done: Sequence[Any], seed: int | None
 ) -> list[Candidate]:
     """Choose `seconds` of the clips outside their `done` spans, one best stretch at a time."""
-    scanner, length = scanner_of(model, {}), float(np.clip(seconds / 4, *STRETCH_SECONDS))
+    count = max(round(seconds / np.clip(seconds / 4, *STRETCH_SECONDS)), 1)
+    scanner, length = scanner_of(model, {}), seconds / count
     known = getattr(model, "held_out_", {})
     scarcity = 1 / np.array([known[b]["n_true"] if known else 1 for b in scanner.settings]).clip(1)
 
@@ -134,6 +137,7 @@ def choose_stretches(
     with workers(scanner.n_jobs):
         found = [each for own in map_clips(survey, clips) for each in own]
     if not found:
+        warnings.warn("no stretch is left to suggest", stacklevel=3)
         return []
     found = [found[i] for i in np.random.default_rng(seed).permutation(len(found))]
     merits = np.array([(each.doubt, each.rarity, each.changes) for each in found])
@@ -141,7 +145,7 @@ def choose_stretches(
     vectors = np.array([each.vector for each in found])
     vectors, likeness = unit_rows(vectors - vectors.mean(axis=0)), np.zeros(len(found))
     chosen: list[Candidate] = []
-    while seconds > 1e-3 and len(chosen) < len(found):
+    while seconds > min(length / 2, _SCRAP) and len(chosen) < len(found):
         best = int(np.argmax(worth * (1 - _LIKENESS * likeness)))
         end = round(min(found[best].end, found[best].start + seconds), 3)
         chosen.append(found[best]._replace(end=end))
@@ -162,8 +166,10 @@ def _candidates(
 
     scan = Scan(scanner, clip, tap)
     scan.run()
-    if scan.stopped:
+    if isinstance(scan.stopped, KeyboardInterrupt):
         raise scan.stopped
+    if scan.stopped:  # what could be read may still be worth scoring
+        warnings.warn(str(scan.stopped), stacklevel=1)
     found = scan.detection()
     edges = np.sort(spans_of(found.bouts).ravel())
     doubts = (found.scores * (1 - found.scores)).sum(axis=1)
@@ -172,7 +178,7 @@ def _candidates(
         whole = np.minimum(found.start + length * np.array([tile, tile + 1]), found.end)
         for start, end in without([whole], [*done, *found.damaged]).round(3).tolist():
             steps = slice(*np.searchsorted(found.times, (start, end)))
-            if end - start >= 1 and len(doubts[steps]):
+            if end - start >= min(length / 2, _SCRAP) and len(doubts[steps]):
                 rarity = found.scores[steps].max(axis=0) @ scarcity
                 changes = int(np.diff(np.searchsorted(edges, (start, end)))[0])
                 doubt = doubts[steps].sum()

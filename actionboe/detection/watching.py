@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import maximum_filter1d
 
 from actionboe.core.arrays import Floats, unit_rows
 from actionboe.core.errors import VideoError
@@ -19,7 +18,7 @@ from actionboe.video.reading import MAX_HOURS, Block, stretch_of
 _CELLS = (6, 8)
 _CELL_SIDE = 10  # samples
 _GLANCE_SECONDS = 0.32
-_JOLT_SECONDS = 0.3  # on either side of damage, where the jump in the picture looks like motion
+_JOLT_SECONDS = 0.3  # after damage, where the jump in the picture looks like motion
 
 
 def origin_of(clip: Any) -> float:
@@ -95,14 +94,14 @@ class Watched:
             yield features if self.has_scene else replace(features, scene=scene)
 
     def _note(self, block: Block) -> tuple[Any, Features | None]:
-        """Return the numbers of the frames in or near damage, and the block's pictures."""
+        """Return the numbers of the frames in or just after damage, and the block's pictures."""
         if self.watch is not None:
             self.watch(block)
         core = np.array(block.core)
         if len(lost := block.first + core[block.damaged[core]]):
             spans = (origin_of(self.clip) + np.column_stack([lost, lost + 1]) / block.fps).round(3)
             self.damaged = join_spans([*self.damaged, *map(tuple, spans.tolist())])
-        near = maximum_filter1d(block.damaged, 2 * round(_JOLT_SECONDS * block.fps) + 1)
+        near = np.convolve(block.damaged, np.ones(round(_JOLT_SECONDS * block.fps) + 2))
         scene = None
         glances = core[(block.first + core) % max(round(_GLANCE_SECONDS * block.fps), 1) == 0]
         if self.pictures and len(glances):

@@ -146,7 +146,20 @@ def test_live_bouts_are_the_files_and_come_within_ten_seconds(detector, turns):
     camera = (read.append(frame) or frame for frame in turns.clip.frames)
     live = [(bout, len(read) / 12.5) for bout in ab.follow(detector, camera, fps=12.5)]
     assert f1([bout for bout, _ in live], detector.detect(turns.clip).bouts) == 1
-    assert len(live) == 12 and max(time - bout.end for bout, time in live) < 10
+    assert len(live) == 12 and max(time - bout.end for bout, time in live) < 9
+
+
+def test_a_camera_that_fails_gives_its_bouts_first(detector, turns):
+    def camera():
+        yield from turns.clip.frames[:110]
+        raise OSError("unplugged")
+
+    bouts = []
+    with pytest.raises(OSError, match="unplugged"):
+        bouts.extend(ab.follow(detector, camera(), fps=12.5))
+    assert bouts[0].label == "shake"
+    with pytest.raises(ab.InputError, match="rate of its own"):
+        next(ab.follow(detector, turns.clip, fps=30))
 
 
 def test_a_model_of_one_arena_judges_each_region_alone(detector, turns, tmp_path):
