@@ -1,7 +1,7 @@
 """Choosing the part of the picture to work on. It is chosen once, and holds for the whole clip."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from itertools import chain, islice
 from typing import Any
@@ -37,7 +37,7 @@ def reframed(source: Source, clip: Any, height: int | None, fps: float) -> Itera
     )
     second = max(math.ceil(fps), 4)
 
-    def ahead() -> Iterator[Picture]:
+    def ahead() -> Generator[Picture, None, None]:
         try:
             for picture in islice(pictures, _LIVE_SECONDS * second if is_live else limit):
                 held.append(picture)
@@ -71,7 +71,8 @@ def place_of_view(
     source: Source, uncropped: Source, size: tuple[int, ...]
 ) -> tuple[tuple[int, int], tuple[int, int]]:
     """With `source` drawn at `size`, give the size of `uncropped`, and the view's top and left."""
-    x, y = np.subtract(*((each.window or (0, 0))[:2] for each in (source, uncropped))).tolist()
+    inner, outer = (each.window or (0, 0) for each in (source, uncropped))
+    x, y = inner[0] - outer[0], inner[1] - outer[1]
     scale = size[0] / source.info.height
     height = round(uncropped.info.height * scale)
     width = max(round(uncropped.info.width * height / uncropped.info.height), 1)
@@ -110,7 +111,7 @@ def _zoom(source: Source, seconds: Iterator[list[Picture]], height: int, fps: fl
     least, most = max(height / source.info.height, 1 / _MOST_ZOOM), 1 / _WORTH[shape < 1]
     if least > most:
         return
-    moved, widest, view = np.False_, 0.0, None
+    moved, widest, view = np.zeros((1, 1), bool), 0.0, None
     for number, pictures in enumerate(seconds):
         frames = _draw(source, pictures, _ACTION_ROWS)
         times = np.array([picture.time for picture in pictures])

@@ -39,7 +39,7 @@ def _without_bands(
     frames: NDArray[np.uint8], times: NDArray[np.float64], fps: float
 ) -> NDArray[np.uint8]:
     is_new = np.diff(times, prepend=times[0]) > 0
-    small, factor = thumbnails(frames), shrinkage(*frames.shape[1:])
+    small, factor = thumbnails(frames), shrinkage(frames)
     steps = np.zeros((2, *small.shape[:2]), np.float32)
     _row_gains(small, frames.shape[2] // factor, steps)
     left, right = fft.dct(steps, norm="ortho") / small.shape[1] ** 0.5

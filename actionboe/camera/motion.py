@@ -113,7 +113,7 @@ def find_motion(
     near = _widen(moves | ((excess > 0) & ~is_jolt))
     near = _lingering(near, linger) & (near | ~is_jolt)
     near &= _lingering(_widen(_widen(moves)), 2 * linger)
-    return Motion(moves, near, noise.ravel(), SIDE * shrinkage(*frames.shape[1:], rows))
+    return Motion(moves, near, noise.ravel(), SIDE * shrinkage(frames, rows))
 
 
 def _earlier(values: NDArray[Any], lag: int) -> NDArray[Any]:

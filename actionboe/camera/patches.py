@@ -32,7 +32,7 @@ _GAIN = 1.5  # the most by which light may scale a patch's contrast from one pic
 _PAIRS, _PATCHES = 2 * LANES, LANES // SIDE
 
 
-def middle(values: Floats, axis: int = 0) -> Floats:
+def middle(values: NDArray[Any], axis: int = 0) -> Floats:
     """The upper median, which for small arrays is several times as quick as `np.median`."""
     return np.sort(values, axis).take(values.shape[axis] // 2, axis)
 
@@ -49,15 +49,16 @@ def nearby_mean(values: NDArray[Any], counted: NDArray[np.bool_], fps: float) ->
     return (correlate1d(values, window, axis=0, mode="constant").T / weights).T
 
 
-def shrinkage(height: int, width: int, rows: int = ROWS) -> int:
+def shrinkage(frames: NDArray[np.uint8], rows: int = ROWS) -> int:
     """How many of a frame's pixels go to a side of one of its thumbnail's."""
+    _, height, width = frames.shape
     return max(min(round(height / rows), width // SIDE), 1)
 
 
 def thumbnails(frames: NDArray[np.uint8], rows: int = ROWS) -> Floats:
     """Average frames down to about `rows`. The last column is repeated to fill whole vectors."""
     count, height, width = frames.shape
-    factor = shrinkage(height, width, rows)
+    factor = shrinkage(frames, rows)
     out = np.empty((count, height // factor, padded(width // factor)), np.float32)
     _shrink(np.ascontiguousarray(frames), factor, np.zeros(width, np.float32), out)
     return out
@@ -124,7 +125,7 @@ def measure_patches(frames: NDArray[np.uint8], lag: int, rows: int = ROWS) -> Pa
     count, height, stride = small.shape
     out = np.empty((5, count, height // SIDE, stride // SIDE), np.float32)
     _measure(small, lag, out)
-    columns = -(-(frames.shape[2] // shrinkage(*frames.shape[1:], rows)) // SIDE)
+    columns = -(-(frames.shape[2] // shrinkage(frames, rows)) // SIDE)
     return Patches(*out[..., :columns])
 
 
