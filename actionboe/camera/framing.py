@@ -31,11 +31,8 @@ _WIDEST = 3  # a view's width over its height, since work grows with that
 def reframed(source: Source, clip: Any, height: int | None, fps: float) -> Iterator[Picture]:
     """Crop `source` to the part that matters, and return what `sample_pictures` would."""
     pictures, held, failures = sample_pictures(source, clip, fps), list[Picture](), []
-    is_live, limit = (
-        isinstance(clip, Stream),
-        _HELD_PIXELS // (source.whole.height * source.whole.width),
-    )
-    second = max(math.ceil(fps), 4)
+    is_live, second = isinstance(clip, Stream), max(math.ceil(fps), 4)
+    limit = _HELD_PIXELS // (source.whole.height * source.whole.width)
 
     def ahead() -> Generator[Picture, None, None]:
         try:

@@ -16,6 +16,7 @@ from actionboe.camera.framing import place_of_view, reframed
 from actionboe.camera.steadying import steadied, steadying_reach
 from actionboe.core.docstrings import borrows
 from actionboe.core.errors import (
+    FunctionError,
     InputError,
     UnreadableClipsError,
     VideoError,
@@ -393,6 +394,8 @@ def _attempt_video(
     def attempt(clip: Any) -> tuple[Any, Any]:
         try:
             features, is_cached = extractor._fetch(clip, cache, signature)
+        except FunctionError:
+            raise
         except InputError as error:
             is_named = isinstance(error, VideoError) or not isinstance(clip, Clip)
             return InputError(str(error) if is_named else f"{clip}: {error}"), None
