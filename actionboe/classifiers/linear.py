@@ -1,8 +1,6 @@
 """A linear classifier that learns whether scenery, looks and direction can be trusted."""
 
-from collections.abc import Callable
-from functools import cache
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,18 +9,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from actionboe.classifiers.balance import level_scores
 from actionboe.classifiers.part_weights import (
-    MIXES,
-    choose_directions,
-    choose_mix,
     has_several_groups,
 )
-from actionboe.classifiers.ridge import Ridge, dot_products
-from actionboe.core.arrays import Floats, Indices
+from actionboe.classifiers.weighted_ridge import fit_weighted, pieces_of
+from actionboe.core.arrays import Indices
 from actionboe.core.errors import InputError, check_choice, check_number
 from actionboe.core.labels import check_labels
 from actionboe.core.stage import Classifier
-
-_TRIAL_CLIPS, _LEAST_OF_A_CLASS = 800, 10  # on which weights are chosen
 
 
 class LinearClassifier(Classifier):
@@ -91,25 +84,10 @@ class LinearClassifier(Classifier):
             raise InputError(
                 f"the classifier takes at most {self.max_clips:,} training clips; got {len(y):,}"
             )
-        groups, pieces = _group_numbers(groups, y), _pieces(X.shape[1], *layout)
-        rows = _trial_rows(y)
-        trial = X if len(rows) == len(y) else X[rows]
-        gram = cache(lambda piece: dot_products(trial[:, piece.start : piece.stop]))
-        mixes = dict.fromkeys(tuple(mix.get(p.name, 1.0) for p in pieces) for mix in MIXES)
-        models = [
-            _Model(dict(zip(pieces, mix, strict=True)), gram, y[rows], self.alpha)
-            for mix in mixes
-            if any(mix)
-        ]
-        directions = np.zeros(len(self.classes_))
-        if any(piece.is_direction for piece in pieces):
-            directions = choose_directions(models[0].ridge, y[rows], groups[rows])
-        fits = [model.fit(directions, groups[rows]) for model in models]
-        best = choose_mix([fit.held_out for fit in fits], y[rows], groups[rows])
-        weights, (duals, self.intercept_, held_out) = models[best].weights, fits[best]
-        if trial is not X:
-            model = _Model(weights, lambda p: dot_products(X[:, p.start : p.stop]), y, self.alpha)
-            duals, self.intercept_, held_out = model.fit(directions, groups)
+        groups, pieces = _group_numbers(groups, y), pieces_of(X.shape[1], *layout)
+        weights, directions, (duals, self.intercept_, held_out) = fit_weighted(
+            X, pieces, y, groups, self.alpha
+        )
         if self.balance and has_several_groups(y, groups).any():
             offsets, scales = level_scores(held_out, y)
             duals /= scales[:, None]
@@ -118,9 +96,8 @@ class LinearClassifier(Classifier):
         for piece, weight in weights.items():
             own = directions if piece.is_direction else np.ones(len(directions))
             self.coef_[:, piece.start : piece.stop] *= weight * own[:, None]
-            self.part_weights_ |= (
-                {"direction": own} if piece.is_direction else {piece.name: weight * own}
-            )
+            name = "direction" if piece.is_direction else piece.name
+            self.part_weights_[name] = own if piece.is_direction else weight * own
         return self
 
     def class_scores(self, X: Any) -> NDArray[np.float64]:
@@ -137,65 +114,6 @@ class LinearClassifier(Classifier):
         return products + self.intercept_
 
 
-class _Piece(NamedTuple):
-    """Columns that share a weight: a part of the vectors, or one channel of it."""
-
-    name: str
-    start: int
-    stop: int
-    is_direction: bool
-
-
-class _Fit(NamedTuple):
-    duals: NDArray[np.float64]
-    intercepts: NDArray[np.float64]
-    held_out: NDArray[np.float64]
-
-
-class _Model:
-    """The regressions for one weight on each piece, given the pieces' Gram matrices."""
-
-    def __init__(
-        self,
-        weights: dict[_Piece, float],
-        gram: Callable[[_Piece], Floats],
-        y: Indices,
-        alpha: float,
-    ) -> None:
-        self.weights, self._gram, self._y, self._alpha = weights, gram, y, alpha
-        self._sums: dict[bool, Any] = {}
-
-    def _sum(self, is_direction: bool) -> Any:
-        if is_direction not in self._sums:
-            mine = ((p, w) for p, w in self.weights.items() if w and p.is_direction == is_direction)
-            self._sums[is_direction] = sum(w * self._gram(p) for p, w in mine)
-        return self._sums[is_direction]
-
-    def ridge(self, direction: float) -> Ridge:
-        """Fit all classes with one further weight on the part that mirroring negates."""
-        turned = float(direction) * self._sum(True) if direction else 0
-        return Ridge(self._sum(False) + turned, self._y, self._alpha)
-
-    def fit(self, directions: NDArray[np.float64], groups: Indices) -> _Fit:
-        """Fit each class with its own weight on that part."""
-        shape = len(directions), len(self._y)
-        fit = _Fit(np.empty(shape), np.empty(len(directions)), np.empty(shape[::-1]))
-        for direction in np.unique(directions):
-            ridge, mine = self.ridge(direction), directions == direction
-            fit.duals[mine], fit.intercepts[mine] = ridge.duals.T[mine], ridge.intercepts[mine]
-            fit.held_out[:, mine] = ridge.held_out(groups)[:, mine]
-        return fit
-
-
-def _pieces(length: int, parts: dict[str, int], channels: dict[str, Any]) -> list[_Piece]:
-    pieces, start = [], 0
-    for part, size in (parts if sum(parts.values()) == length else {"all": length}).items():
-        for name, width in channels.get(part, {part: size}).items():
-            pieces.append(_Piece(name, start, start + width, part == "direction"))
-            start += width
-    return pieces
-
-
 def _group_numbers(groups: Any, y: Indices) -> Indices:
     """Number the groups. Each clip is its own, if no class could be tested on another group."""
     if groups is not None:
@@ -203,12 +121,3 @@ def _group_numbers(groups: Any, y: Indices) -> Indices:
         if has_several_groups(y, numbers).any():
             return numbers
     return np.arange(len(y))
-
-
-def _trial_rows(y: Indices) -> Indices:
-    """Thin out very many clips, evenly within each class, so that choosing costs no more."""
-    if len(y) <= _TRIAL_CLIPS:
-        return np.arange(len(y))
-    most = max(_TRIAL_CLIPS // (y.max() + 1), _LEAST_OF_A_CLASS)
-    classes = (np.flatnonzero(y == c) for c in range(y.max() + 1))
-    return np.unique([rows[np.arange(most) * len(rows) // most] for rows in classes])

@@ -32,6 +32,7 @@ _LOYALTY = 0.1  # and the share of the first's lead over chance by which it must
 _SHARPNESS = np.geomspace(0.05, 8, 24)[:, None, None]  # factors on scores of unit deviation
 _UNTESTED = 0.5  # the weight on direction for a class of one clip
 _ENOUGH = 10  # clips of a class, which would show it if direction mattered
+_LEAST_EXPLAINED = 0.05  # of the variance of a class's indicator; luck can explain less
 _MARGIN, _LEAST_MARGIN = 0.3, 0.03  # by which a class's error must fall; the first over its clips
 
 
@@ -76,5 +77,8 @@ def choose_directions(
     counts, ridges = np.bincount(y), map(solve, DIRECTIONS)
     losses = np.array([clip_shares(y) @ (r.targets - r.held_out(sets)) ** 2 for r in ridges])
     usual = np.where(counts < _ENOUGH, 1, 0)
+    # Where no weight beats a constant score, the least error would only go to the faintest scores.
+    constant = len(y) * (len(counts) - 1) / len(counts) ** 2
+    losses[0, (counts >= _ENOUGH) & (losses.min(axis=0) > (1 - _LEAST_EXPLAINED) * constant)] = 0
     losses[usual, np.arange(len(counts))] *= 1 - np.maximum(_MARGIN / counts, _LEAST_MARGIN)
     return np.where(counts > 1, np.take(DIRECTIONS, losses.argmin(axis=0)), _UNTESTED)

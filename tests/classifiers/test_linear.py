@@ -4,7 +4,7 @@ from sklearn.linear_model import Ridge as PeerRidge
 from sklearn.utils.estimator_checks import check_estimator
 
 import actionboe as ab
-from actionboe.classifiers import linear
+from actionboe.classifiers import weighted_ridge
 from actionboe.classifiers.balance import clip_shares
 from actionboe.classifiers.ridge import Ridge, dot_products
 from actionboe.encoding.parted_vectors import PartedVectors
@@ -56,7 +56,7 @@ def rooms_and_actions(rooms_mislead):
 def test_scenery_counts_only_where_it_holds_on_other_groups(
     rooms_mislead, trial_clips, monkeypatch
 ):
-    monkeypatch.setattr(linear, "_TRIAL_CLIPS", trial_clips)
+    monkeypatch.setattr(weighted_ridge, "_TRIAL_CLIPS", trial_clips)
     vectors, y, groups = rooms_and_actions(rooms_mislead)
     model = ab.LinearClassifier().fit(vectors[:90], y[:90], groups[:90])
     for name in ("scene", "gradient"):
@@ -71,6 +71,13 @@ def test_only_classes_that_differ_by_direction_use_it():
     vectors[:, 0], vectors[:, 1], vectors[:, 40] = y < 2, y == 2, np.array([1, -1, 0])[y]
     model = ab.LinearClassifier().fit(vectors, y, groups=np.arange(30) // 3)
     assert model.part_weights_["direction"].tolist() == [1, 1, 0] and model.score(vectors, y) == 1
+
+
+def test_classes_that_nothing_tells_apart_do_not_use_direction():
+    vectors = PartedVectors(120, {"motion": 200, "direction": 2000})
+    vectors += np.random.default_rng(0).normal(0, 0.05, vectors.shape)
+    model = ab.LinearClassifier().fit(vectors, np.arange(120) % 6)
+    assert not model.part_weights_["direction"].any()
 
 
 @pytest.mark.parametrize("clips_per_class", [1, 2, 4])

@@ -1,0 +1,106 @@
+"""Ridge regression on vectors whose parts each have a weight, and the search for the weights."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from actionboe.classifiers.part_weights import MIXES, choose_directions, choose_mix
+from actionboe.classifiers.ridge import Ridge, dot_products
+from actionboe.core.arrays import Floats, Indices
+
+_TRIAL_CLIPS, _LEAST_OF_A_CLASS = 800, 10  # on which weights are chosen
+
+
+class Piece(NamedTuple):
+    """Columns that share a weight: a part of the vectors, or one channel of it."""
+
+    name: str
+    start: int
+    stop: int
+    is_direction: bool
+
+
+class Fit(NamedTuple):
+    """Duals of shape (classes, clips), intercepts, and held-out scores (clips, classes)."""
+
+    duals: NDArray[np.float64]
+    intercepts: NDArray[np.float64]
+    held_out: NDArray[np.float64]
+
+
+class _Model:
+    """The regressions for one weight on each piece, given the pieces' Gram matrices."""
+
+    def __init__(
+        self,
+        weights: dict[Piece, float],
+        gram: Callable[[Piece], Floats],
+        y: Indices,
+        alpha: float,
+    ) -> None:
+        self.weights, self._gram, self._y, self._alpha = weights, gram, y, alpha
+        self._sums: dict[bool, Any] = {}
+
+    def _sum(self, is_direction: bool) -> Any:
+        if is_direction not in self._sums:
+            mine = ((p, w) for p, w in self.weights.items() if w and p.is_direction == is_direction)
+            self._sums[is_direction] = sum(w * self._gram(p) for p, w in mine)
+        return self._sums[is_direction]
+
+    def ridge(self, direction: float) -> Ridge:
+        """Fit all classes with one further weight on the part that mirroring negates."""
+        turned = float(direction) * self._sum(True) if direction else 0
+        return Ridge(self._sum(False) + turned, self._y, self._alpha)
+
+    def fit(self, directions: NDArray[np.float64], groups: Indices) -> Fit:
+        """Fit each class with its own weight on that part."""
+        shape = len(directions), len(self._y)
+        fit = Fit(np.empty(shape), np.empty(len(directions)), np.empty(shape[::-1]))
+        for direction in np.unique(directions):
+            ridge, mine = self.ridge(direction), directions == direction
+            fit.duals[mine], fit.intercepts[mine] = ridge.duals.T[mine], ridge.intercepts[mine]
+            fit.held_out[:, mine] = ridge.held_out(groups)[:, mine]
+        return fit
+
+
+def pieces_of(length: int, parts: dict[str, int], channels: dict[str, Any]) -> list[Piece]:
+    """Divide the columns as `PartedVectors` say, or keep them whole."""
+    pieces, start = [], 0
+    for part, size in (parts if sum(parts.values()) == length else {"all": length}).items():
+        for name, width in channels.get(part, {part: size}).items():
+            pieces.append(Piece(name, start, start + width, part == "direction"))
+            start += width
+    return pieces
+
+
+def fit_weighted(
+    X: Floats, pieces: list[Piece], y: Indices, groups: Indices, alpha: float
+) -> tuple[dict[Piece, float], NDArray[np.float64], Fit]:
+    """Choose each piece's weight and each class's further weight on direction, and fit."""
+    rows = _trial_rows(y)
+    trial = X if len(rows) == len(y) else X[rows]
+    gram = cache(lambda piece: dot_products(trial[:, piece.start : piece.stop]))
+    mixes = dict.fromkeys(tuple(mix.get(piece.name, 1.0) for piece in pieces) for mix in MIXES)
+    options = [dict(zip(pieces, mix, strict=True)) for mix in mixes if any(mix)]
+    models = [_Model(weights, gram, y[rows], alpha) for weights in options]
+    directions = np.zeros(y.max() + 1)
+    if any(piece.is_direction for piece in pieces):
+        directions = choose_directions(models[0].ridge, y[rows], groups[rows])
+    fits = [model.fit(directions, groups[rows]) for model in models]
+    best = choose_mix([fit.held_out for fit in fits], y[rows], groups[rows])
+    if trial is X:
+        return options[best], directions, fits[best]
+    model = _Model(options[best], lambda p: dot_products(X[:, p.start : p.stop]), y, alpha)
+    return options[best], directions, model.fit(directions, groups)
+
+
+def _trial_rows(y: Indices) -> Indices:
+    """Thin out very many clips, evenly within each class, so that choosing costs no more."""
+    if len(y) <= _TRIAL_CLIPS:
+        return np.arange(len(y))
+    most = max(_TRIAL_CLIPS // (y.max() + 1), _LEAST_OF_A_CLASS)
+    classes = (np.flatnonzero(y == c) for c in range(y.max() + 1))
+    return np.unique([rows[np.arange(most) * len(rows) // most] for rows in classes])
