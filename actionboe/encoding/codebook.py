@@ -78,6 +78,7 @@ class Codebook(Transformer):
     max_points : int, default=20000
         The most training points for one dictionary, drawn evenly from the clips. They are
         also its words' neighbours, so this bounds the expressions and the cost of encoding.
+        Where a quarter of the classes have fewer, the others take fewer too, down to half of it.
     random_state : int or None
         Seeds that draw and k-means.
 
@@ -121,16 +122,19 @@ class Codebook(Transformer):
             if len(clips[i]):
                 by_class.setdefault(owners[i], []).append(clips[i])
         pools = list(by_class.values()) or [clips]  # sampling explains an empty training set
+        # Words that average more points lie nearer to everything, and draw other classes' points.
+        usual = np.quantile([sum(map(len, pool)) for pool in pools], 0.25)
+        limit = int(np.clip(usual, -(-self.max_points // 2), self.max_points))
         seeds = np.random.default_rng(self.random_state).spawn(len(pools))
         # The points are for the next stage to learn from; a saved model does without them.
         self._dictionaries = map_threads(
-            lambda job: self._learn(*job), list(zip(pools, seeds, strict=True))
+            lambda job: self._learn(*job, limit), list(zip(pools, seeds, strict=True))
         )
         self.words_ = [dictionary.words for dictionary in self._dictionaries]
         return self
 
-    def _learn(self, clips: list[AnyFeatures], rng: np.random.Generator) -> Dictionary:
-        parts: list[Features] = sample_features(clips, self.max_points, rng)
+    def _learn(self, clips: list[AnyFeatures], rng: np.random.Generator, limit: int) -> Dictionary:
+        parts: list[Features] = sample_features(clips, limit, rng)
         descriptors = np.concatenate([part.descriptors for part in parts], dtype=np.float32)
         count = max(min(self.n_words, len(descriptors) // _POINTS_PER_WORD), 1)
         words, members = k_means(descriptors, count, random_state=rng)

@@ -71,6 +71,15 @@ def test_one_dictionary_ignores_labels_and_small_classes_get_fewer_words():
     assert [len(each) for each in words] == [1, 20]
 
 
+@pytest.mark.parametrize(
+    ("sizes", "taken"), [((5, 5, 40), [5, 5, 15]), ((20, 20, 40), [20] * 3), ((40,) * 3, [30] * 3)]
+)
+def test_large_classes_take_fewer_points_beside_small_ones(sizes, taken):
+    clips = [DATA.clips[0].take(slice(size)) for size in sizes]
+    worded = ab.Codebook(max_points=30).fit_transform(clips, [0, 1, 2])
+    assert [len(dictionary.members) for dictionary in worded.dictionaries] == taken
+
+
 def test_too_many_expressions_are_refused(worded, monkeypatch):
     monkeypatch.setattr(expressions, "MAX_EXPRESSION_VALUES", 10_000)
     with pytest.raises(ab.InputError, match="the limit"):
