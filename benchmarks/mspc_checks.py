@@ -53,8 +53,10 @@ class FullCoder(ab.PositionCoder):
 
 
 def check_neighbours(data: ab.Dataset) -> None:
-    method = ab.MSPCLGSR(sparsity=0.05, max_points=20_000)
-    method.set_params(extractor__descriptor=ab.STOE())
+    method = ab.MSPCLGSR(sparsity=0.05, max_points=20_000, criterion="max_wire")
+    method.set_params(
+        extractor__descriptor=ab.STOE(cell_size=7, cell_frames=2),
+    )
     extractor = method.make_extractor()
     features = extractor.transform(data.clips)
     reduced = ab.RootPCA(n_components=method.n_components).fit_transform(features)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from actionboe.core.arrays import Floats
-from actionboe.core.errors import InputError
+from actionboe.core.errors import FunctionError, InputError
 
 
 def check_equation(name: str, value: Any, choices: Collection[Any]) -> None:
@@ -47,11 +47,11 @@ def check_result(source: str, result: Any, shape: tuple[int | None, ...]) -> Flo
         if isinstance(result, np.ndarray) or (is_numeric and values.ndim):
             got = f"{values.dtype} of shape {values.shape}"
         needed = str(shape).replace("None", "d")
-        raise InputError(f"{source} must return real numbers of shape {needed}; got {got}")
+        raise FunctionError(f"{source} must return real numbers of shape {needed}; got {got}")
     with np.errstate(over="ignore"):
         values = np.ascontiguousarray(values, np.float32)
     if not np.isfinite(values).all():
-        raise InputError(
+        raise FunctionError(
             f"{source} returned NaN or infinity, in {np.count_nonzero(~np.isfinite(values)):,} of "
             f"{values.size:,} values; where it divides by what may be 0, add a small number"
         )

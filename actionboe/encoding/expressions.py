@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,10 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from actionboe.core.arrays import Floats, Indices
 from actionboe.core.equations import apply_equation, check_equation, check_result, is_replaced
-from actionboe.core.errors import InputError, check_choice, check_number
+from actionboe.core.errors import FunctionError, InputError, check_choice, check_number
 from actionboe.core.stage import Transformer
 from actionboe.encoding.codebook import Dictionary, has_mirror_classes
-from actionboe.encoding.cubes import cube_densities, cube_members
+from actionboe.encoding.cubes import cube_densities, cube_members, in_cube
 from actionboe.features.features import Features, check_length, map_features
 from actionboe.numerics.nearest import NearestCentres
 
@@ -64,7 +65,7 @@ class Expressions(Transformer):
         ``f(word_positions, point_positions)``, such as `in_cube`, gets one class's (t, y, x)
         positions in `unit`, and returns booleans of shape (n_words, n_points).
     cube_size : float, default=5
-        The cube's side.
+        The cube's side. A function of your own sets its own size.
     unit : {"percent", "voxels"}, default="percent"
         Per cent of each clip's extent on each axis, or frames and pixels.
     anchor : {"member", "mean"}, default="member"
@@ -184,9 +185,13 @@ class Expressions(Transformer):
         """Return how many neighbours each word has, and all of them, word by word."""
         if callable(self.neighbours):
             positions, shape = (anchors.copy(), places.copy()), (len(anchors), len(places))
-            inside = apply_equation("neighbours", self.neighbours, *positions, shape=shape)
+            cube = partial(in_cube, cube_size=self.cube_size)
+            rule = cube if self.neighbours is in_cube else self.neighbours
+            inside = apply_equation("neighbours", rule, *positions, shape=shape)
             if ((inside != 0) & (inside != 1)).any():
-                raise InputError("the neighbours function must return booleans; got other numbers")
+                raise FunctionError(
+                    "the neighbours function must return booleans; got other numbers"
+                )
             counts = np.count_nonzero(inside, axis=1)
         elif self.neighbours == "cube":
             counts = cube_densities(anchors, places, self.cube_size)
@@ -261,7 +266,7 @@ class Expressions(Transformer):
             if callable(self.assignment):
                 weights = apply_equation("assignment", self.assignment, costs, shape=costs.shape)
                 if weights.min() < 0:
-                    raise InputError("the assignment function returned weights below 0")
+                    raise FunctionError("the assignment function returned weights below 0")
                 histogram += weights.sum(axis=0, dtype=np.float64)
             else:
                 found = costs.argpartition(count - 1)[:, :count]

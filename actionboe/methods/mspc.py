@@ -10,19 +10,11 @@ from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError, check_choice
 from actionboe.encoding.pooling import RandomProjection, SubVolumes
 from actionboe.encoding.position_coding import PositionCoder
-from actionboe.features.extraction import Extractor
 from actionboe.methods.method import EXTRACTORS, Method
 
 CLASSIFIERS: dict[str, type[WindowClassifier]] = {"lgsr": LGSR, "src": SRC, "knn": WindowVote}
 _POINTS = {"height": 120, "body": "auto", "points_per_second": 200, "relative_threshold": 0.04}
-_CUBOIDS = {"descriptor__cell_size": 11, "descriptor__cell_frames": 3}
 _VOTE = {"classifier": "knn", "normalisation": "sum"}
-
-
-def _extractor(name: str) -> Extractor:
-    """Build a named extractor with this method's settings."""
-    settings = (_POINTS if "+" in name else {}) | (_CUBOIDS if name.endswith("+stoe") else {})
-    return EXTRACTORS[name]().set_params(**settings)
 
 
 @borrows(PositionCoder, SubVolumes, LGSR, WindowVote)
@@ -38,8 +30,8 @@ class MSPCLGSR(Method):
     classifier : {"lgsr", "src", "knn"}, default="lgsr"
         `LGSR`, `SRC` or `WindowVote`.
     extractor : str or Extractor, default="dollar+stoe"
-        A named pair of detector and descriptor also finds the body, and works at a height of 120
-        with larger STOE cells. To change one part and keep the rest, use
+        A named pair of detector and descriptor also finds the body, and works at a height of 120.
+        To change one part and keep the rest, use
         ``set_params(extractor__detector=function)``.
     random_state : int or None
         Seeds every stage.
@@ -84,13 +76,18 @@ class MSPCLGSR(Method):
     n_projections: int | None = RandomProjection.n_projections
     classifier: str = "lgsr"
     sparsity: float | str = LGSR.sparsity
-    criterion: Any = LGSR.criterion
+    criterion: Any = "min_re"
     block_weights: Any = LGSR.block_weights
     class_atoms: int = LGSR.class_atoms
     max_class_windows: int = LGSR.max_class_windows
     n_voters: int = WindowVote.n_voters
 
-    named_parts = {"extractor": {name: partial(_extractor, name) for name in EXTRACTORS}}
+    named_parts = {
+        "extractor": {
+            name: partial(make, **_POINTS) if "+" in name else make
+            for name, make in EXTRACTORS.items()
+        }
+    }
     baselines: ClassVar[dict[str, dict[str, Any]]] = {
         "VQ": {**_VOTE, "coding": "vq", "position_scales": 0, "pooling": "sum"},
         "SC": {**_VOTE, "coding": "sparse", "position_scales": 0},
@@ -100,8 +97,8 @@ class MSPCLGSR(Method):
         "SPM": {**_VOTE, "coding": "llc", "position_scales": 0, "n_neighbours": 5}
         | {"pyramid_levels": 4},
         "MSPC-LC": _VOTE,
-        "MSPC-LC+SRC": {"classifier": "src"},
-        "MSPC-LC+LGSR": {},
+        "MSPC-LC+SRC": {"classifier": "src", "criterion": "max_wire"},
+        "MSPC-LC+LGSR": {"criterion": "max_wire"},
     }
 
     def learned_stages(self) -> Chain:

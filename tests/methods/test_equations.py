@@ -29,7 +29,7 @@ def nearest(costs):
 @pytest.mark.parametrize(
     ("method", "name", "built_in", "same", "other"),
     [
-        (dstboe, "neighbours", "cube", partial(in_cube, cube_size=20), in_cube),
+        (dstboe, "neighbours", "cube", in_cube, partial(in_cube, cube_size=5)),
         (dstboe, "assignment", "hard", nearest, soft_assignment),
         (mspc, "locality_weights", None, numba.njit(lambda d: d), np.square),
         (mspc, "block_weights", None, lambda d: d, np.square),

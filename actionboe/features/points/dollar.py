@@ -28,7 +28,7 @@ class Dollar(FrameDetector):
     rate : float or sequence of float, default=(0.4, 0.45, 0.5, 0.55)
         ``1 / tau`` at each scale, for the envelope ``exp(-t^2 / tau^2)`` and a period of ``2 tau``
         frames. A single `sigma` or `rate` serves every scale.
-    threshold : float, default=1e-4
+    threshold : float
         An absolute floor on the response, so that sensor noise gives no points.
 
     References

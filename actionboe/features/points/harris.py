@@ -138,7 +138,8 @@ class Harris3D(FrameDetector):
         return StructureTensor(*tensor)
 
     def respond(self, frames: NDArray[np.uint8], out: Ring) -> Iterator[None]:
-        if self.cornerness is None and not is_replaced(self.structure_tensor, _OWN_TENSOR):
+        is_compiled = self.cornerness is None and harris_cornerness is _OWN_CORNERNESS
+        if is_compiled and not is_replaced(self.structure_tensor, _OWN_TENSOR):
             scales, m = self._scales(), np.float32(self.m)
             return (_cornerness(moments, scales, m, out.slot) for moments in self._moments(frames))
         formula = self.cornerness or partial(harris_cornerness, m=self.m)
@@ -168,7 +169,7 @@ class Harris3D(FrameDetector):
             yield integrate(in_time, moments)
 
 
-_OWN_TENSOR = Harris3D.structure_tensor
+_OWN_CORNERNESS, _OWN_TENSOR = harris_cornerness, Harris3D.structure_tensor
 
 
 @borrows(Harris3D)

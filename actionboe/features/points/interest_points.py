@@ -7,14 +7,14 @@ import numpy as np
 
 from actionboe.core.arrays import Floats, Indices
 from actionboe.core.equations import check_result, is_replaced
-from actionboe.core.errors import InputError, check_choice, check_number
+from actionboe.core.errors import FunctionError, InputError, check_choice, check_number
 from actionboe.features.extraction import Extractor, Needs
 from actionboe.features.features import Features
 from actionboe.features.points import body as bodies
 from actionboe.features.points.dollar import Dollar
 from actionboe.features.points.harris import Harris3D
 from actionboe.features.points.peaks import strongest
-from actionboe.features.points.sift import SIFT3D
+from actionboe.features.points.sift import SIFT3D, sift3d
 from actionboe.features.points.stages import (
     CustomDescriptor,
     CustomDetector,
@@ -23,11 +23,12 @@ from actionboe.features.points.stages import (
     check_points,
     stated,
 )
-from actionboe.features.points.stoe import STOE
+from actionboe.features.points.stoe import STOE, stoe
 from actionboe.video.reading import Block
 
 DETECTORS: dict[str, type[Detector]] = {"harris3d": Harris3D, "dollar": Dollar}
 DESCRIPTORS: dict[str, type[Descriptor]] = {"sift3d": SIFT3D, "stoe": STOE}
+_OWN_FUNCTIONS: dict[Any, type[Descriptor]] = {sift3d: SIFT3D, stoe: STOE}
 _KINDS = {"detector": (Detector, CustomDetector), "descriptor": (Descriptor, CustomDescriptor)}
 
 
@@ -73,7 +74,7 @@ class InterestPoints(Extractor):
     def part(self, parameter: str) -> Any:
         value, (kind, custom) = getattr(self, parameter), _KINDS[parameter]
         if callable(value) and not hasattr(value, "get_params"):
-            return custom(value)
+            return _OWN_FUNCTIONS[value]() if value in list(_OWN_FUNCTIONS) else custom(value)
         part = super().part(parameter)
         if not isinstance(part, kind):
             raise InputError(
@@ -130,7 +131,7 @@ class InterestPoints(Extractor):
             return detector.detect(frames)
         found, source = detector.detect(frames.copy()), f"{type(detector).__name__}.detect"
         if not (isinstance(found, tuple) and len(found) == 2):
-            raise InputError(f"{source} must return (points, responses)")
+            raise FunctionError(f"{source} must return (points, responses)")
         points = check_points(found[0], frames.shape)
         return points, check_result(source, found[1], (len(points),))
 
@@ -148,7 +149,7 @@ class InterestPoints(Extractor):
         found = descriptor.describe(frames.copy(), points.copy())
         descriptors = check_result(f"{name}.describe", found, (len(points), None))[:count]
         if mirror is not None and sorted(mirror) != list(range(descriptors.shape[1])):
-            raise InputError(f"{name}'s mirror order must list each of its values once")
+            raise FunctionError(f"{name}'s mirror order must list each of its values once")
         return descriptors, mirror
 
     def _select(self, points: Indices, responses: Floats) -> Indices:

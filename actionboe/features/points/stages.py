@@ -26,7 +26,7 @@ class Detector(Stage):
     Parameters
     ----------
     threshold : float
-        Peaks no higher than this are not points.
+        Peaks no higher than this are not points. A response that stays below 0 needs one below 0.
 
     Examples
     --------
@@ -71,7 +71,7 @@ class Detector(Stage):
         responses : ndarray of shape (n,)
         """
         frames = as_frames(frames)
-        check_number("threshold", self.threshold, 0, 1e30)
+        check_number("threshold", self.threshold, -1e30, 1e30)
         ring = Ring(1, *frames.shape[1:])
         return find_peaks(ring, self._fill(frames, ring), frames.shape[2], self.threshold)
 

@@ -11,7 +11,13 @@ from scipy.special import xlogy
 from actionboe.core.arrays import Floats, Indices
 from actionboe.core.docstrings import borrows
 from actionboe.core.equations import check_result, is_replaced
-from actionboe.core.errors import InputError, check_choice, check_number, check_numbers
+from actionboe.core.errors import (
+    FunctionError,
+    InputError,
+    check_choice,
+    check_number,
+    check_numbers,
+)
 from actionboe.features.points.stages import Descriptor
 from actionboe.numerics.filters import Ring, SpatialFilter, filter_time, planes
 from actionboe.numerics.jit import kernel
@@ -61,8 +67,8 @@ class STOE(Descriptor):
     statistic: str = "both"
     bins: int | Sequence[int] = (4, 8, 16)
     cells: int = 3
-    cell_size: int = 7
-    cell_frames: int = 2
+    cell_size: int = 11
+    cell_frames: int = 3
     noise_floor: float = 1000.0
 
     def _bins(self) -> list[int]:
@@ -139,7 +145,7 @@ class STOE(Descriptor):
         (count, height, width), source = frames.shape, f"{type(self).__name__}.energies"
         volume = check_result(source, self.energies(frames.copy()), (count, 3, height, width))
         if volume.min() < 0 or volume.max() > 1:
-            raise InputError(f"{source} must return values from 0 to 1")
+            raise FunctionError(f"{source} must return values from 0 to 1")
         for t in np.flatnonzero(wanted).tolist():
             canvas[:, top : top + height, left : left + width] = volume[t]
             yield t

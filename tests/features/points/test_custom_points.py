@@ -8,6 +8,7 @@ import pytest
 
 import actionboe as ab
 import naive
+from actionboe.features.points import harris
 from actionboe.features.points.harris import harris_cornerness
 from actionboe.features.points.stages import CustomDescriptor, CustomDetector, Descriptor, Detector
 from actionboe.video import reading
@@ -43,10 +44,24 @@ def test_the_structure_tensor_gives_the_response_and_names_its_axes():
 
 def test_functions_go_through_the_same_selection():
     ours = points_of().extract(FRAMES)
-    theirs = points_of(detector=ab.Harris3D().response, descriptor=ab.sift3d).extract(FRAMES)
+    theirs = points_of(detector=ab.Harris3D().response, descriptor=partial(ab.sift3d)).extract(
+        FRAMES
+    )
     assert 5 < len(ours) < len(ab.harris3d(FRAMES))
     assert np.array_equal(ours.positions, theirs.positions)
     np.testing.assert_allclose(ours.descriptors, theirs.descriptors, atol=1e-3)
+    assert np.array_equal(points_of(descriptor=ab.sift3d).extract(FRAMES).mirror, ours.mirror)
+
+
+def test_a_negative_response_has_peaks_above_a_negative_threshold():
+    lowered = CustomDetector(lambda frames: change(frames) - 2**16, threshold=-(2**16))
+    expected = CustomDetector(change).detect(FRAMES)[0]
+    assert len(expected) and np.array_equal(lowered.detect(FRAMES)[0], expected)
+
+
+def test_a_formula_replaced_in_its_module_is_used(monkeypatch):
+    monkeypatch.setattr(harris, "harris_cornerness", lambda xx, *others, m: xx)
+    assert np.array_equal(ab.Harris3D().response(FRAMES), ab.Harris3D().structure_tensor(FRAMES).xx)
 
 
 @pytest.mark.parametrize("base", [Detector, ab.Harris3D, ab.Dollar])

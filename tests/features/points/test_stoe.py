@@ -46,7 +46,7 @@ def test_the_papers_histograms_sum_energies_and_divide_by_its_maximum():
     for axis, k in product(range(3), (4, 8)):
         sums = np.histogram(cell[:, axis], k, (0, 1), weights=cell[:, axis])[0]
         expected.append(entropy(sums) / (-1 / k * np.log(1 / k)))
-    settings = {"statistic": "paper", "cells": 1, "cell_frames": 5, "bins": (4, 8)}
+    settings = {"statistic": "paper", "cells": 1, "cell_size": 7, "cell_frames": 5, "bins": (4, 8)}
     np.testing.assert_allclose(ab.stoe(frames, [[6, 10, 18]], **settings), [expected], atol=1e-3)
     assert ab.stoe(frames, [], **settings).shape == (0, 6)
 
