@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from actionboe.core.errors import InputError, check_choice, check_number
 from actionboe.core.fonts import choose_fonts
 from actionboe.core.outputs import StrPath, output_path
@@ -102,8 +104,8 @@ def save_figure(
 
     Parameters
     ----------
-    figure : Figure or Axes
-        Such as the axes that every plot here returns.
+    figure : Figure, Axes or list of Axes
+        Such as what any plot here returns.
     path : path-like
         Its suffix chooses the format: ``.pdf``, ``.png``, ``.svg`` or any other of matplotlib's.
     dpi : float, default=300
@@ -121,7 +123,7 @@ def save_figure(
     """
     from matplotlib import rc_context
 
-    figure, kind = figure.figure, Path(path).suffix[1:].lower()
+    figure, kind = np.ravel(figure)[0].figure, Path(path).suffix[1:].lower()
     check_choice(f"{path}: the suffix", kind, figure.canvas.get_supported_filetypes())
     check_number("dpi", dpi, 10, 2400)
     with output_path(path, overwrite=overwrite, kind="figure") as partial, rc_context(_TRUE_TYPE):
@@ -156,7 +158,7 @@ def legend_within(ax: Any, legend: Any, title: str, labels: Sequence[Any]) -> No
     """Show a legend in the lower left of one panel, where the caller has left room for it."""
     ax.legend(
         legend.legend_handles, map(plain, labels), title=title, loc="lower left", frameon=False,
-        fontsize="x-small", title_fontsize="x-small", alignment="left",
+        fontsize="small", title_fontsize="small", labelspacing=0.3, alignment="left",
     ).set_in_layout(False)  # fmt: skip
     ax.set_zorder(1)  # a long label may run on over the next panel
 

@@ -11,6 +11,7 @@ from actionboe.core.fingerprint import RUNTIME_PARAMETERS
 from actionboe.core.storage import plain_value
 
 _FUNCTION = re.compile(r"(CPUDispatcher\()?<function (?:\S*<locals>\.)?(\S+) at 0x\w+>(?(1)\))")
+_PARTIAL = re.compile(r"functools\.partial\(([\w<>]+)(?:, )?")
 _ADDRESS = re.compile(r" at 0x\w+")
 
 
@@ -39,4 +40,5 @@ def _described(value: Any) -> Any:
     value = plain_value(value)
     if not isinstance(value, str):
         return value
-    return re.sub(r"\n\s*", " ", _ADDRESS.sub("", _FUNCTION.sub(r"\2", value)))
+    named = _ADDRESS.sub("", _FUNCTION.sub(r"\2", value))
+    return re.sub(r"\n\s*", " ", _PARTIAL.sub(r"\1(", named))

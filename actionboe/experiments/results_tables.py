@@ -21,8 +21,12 @@ _LATEX = {
     **{character: f"{{{character}}}" for character in "[*"},  # else options of the \\ before them
     **{character: f"${character}$" for character in "<>|"},
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
-    "≤": r"$\leq$", "≥": r"$\geq$", "≈": r"$\approx$", "−": "$-$", "∞": r"$\infty$",
+    "−": "$-$",
 }  # fmt: skip
+_SYMBOLS = "leq geq approx neq infty ell surd epsilon phi vartheta in sum nabla partial Vert propto"
+_LATEX |= {
+    sign: f"$\\{name}$" for sign, name in zip("≤≥≈≠∞ℓ√ϵϕϑ∈∑∇∂‖∝", _SYMBOLS.split(), strict=True)
+}
 _LATEX |= {  # Greek, which pdflatex knows only in formulas; Unicode spells lambda without its b
     letter: f"$\\{case(unicodedata.name(letter).split()[-1]).replace('amda', 'ambda')}$"
     for letters, case in (("αβγδεζηθικλμνξπρστυφχψω", str.lower), ("ΓΔΘΛΞΠΣΦΨΩ", str.title))
@@ -112,7 +116,14 @@ class ResultsTable:
 
 
 def _latex(text: str) -> str:
-    return text.translate(str.maketrans(_LATEX))
+    return "".join(map(_latex_character, text))
+
+
+def _latex_character(character: str) -> str:
+    kind = unicodedata.decomposition(character).partition(" ")[0]
+    if kind in ("<sub>", "<super>"):
+        return rf"\text{kind[1:-1]}script{{{_latex(unicodedata.normalize('NFKC', character))}}}"
+    return _LATEX.get(character, character)
 
 
 def _markdown(text: str) -> str:

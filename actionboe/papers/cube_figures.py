@@ -93,7 +93,7 @@ def draw_cubes(table: pd.DataFrame, ax: Any = None) -> Any:
     space, time = ("%", "%") if _unit(table) == "percent" else ("pixels", "frames")
     label_3d(left, f"x ({space})", f"time ({time})", f"y ({space})")
     left.invert_zaxis()
-    left.set_box_aspect(np.ptp(table[["x", "t", "y"]].to_numpy(), axis=0) + 2 * size, zoom=0.85)
+    left.set_box_aspect(np.ptp(table[["x", "t", "y"]].to_numpy(), axis=0) + 2 * size, zoom=0.72)
     most = words["density"].max()
     right.hist(
         words["density"],
@@ -102,7 +102,7 @@ def draw_cubes(table: pd.DataFrame, ax: Any = None) -> Any:
         color=COLOURS[0],
     )
     right.set_xlim(0, max(right.get_xlim()[1], 6))
-    right.locator_params(integer=True)
+    right.locator_params(integer=True, nbins=5)
     tidy_axes(right, f"points in a word's cube of side {size:g}", "words")
     return [left, right]
 
@@ -146,7 +146,7 @@ def _named_dictionaries(table: pd.DataFrame) -> pd.DataFrame:
         return table
     rows = table[["n_words", "capped_classes", "fewest_words"]].to_numpy()
     names = [
-        f"{k} (capped in {counted(n, 'class', 'classes')}, down to {fewest})" if n else str(k)
+        f"{k}, capped in {counted(n, 'class', 'classes')}\n(down to {fewest})" if n else str(k)
         for k, n, fewest in rows
     ]
     return table.assign(n_words=names)
@@ -186,7 +186,9 @@ def draw_cube_size(table: pd.DataFrame, ax: Any = None) -> Any:
         )
         top.set_xlabel("mean density")
     names = _named_dictionaries(table)["n_words"].unique()
-    for row, room in zip(axes, (0.15 + 0.12 * len(names), 0), strict=True):  # for the legend
+    for row, room in zip(
+        axes, (0.2 + 0.14 * len("\n".join(names).splitlines()), 0), strict=True
+    ):  # for the legend
         limits = np.array([each.get_ylim() for each in row])
         for each in row:
             each.set_ylim(limits.min() - room * np.ptp(limits), limits.max())

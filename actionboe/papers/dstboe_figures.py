@@ -175,10 +175,12 @@ def robustness(study: Study) -> pd.DataFrame:
 def draw_robustness(table: pd.DataFrame, ax: Any = None) -> Any:
     """Draw accuracy against occlusion, and against the change of view."""
     axes = panels(axes_or_new(ax), 2)
+    lowest = 100 * table["low"].min()  # the legend goes under this
     units = {"occlusion": "motion hidden (%)", "view": "view turned (degrees)"}
     for ax, (change, unit) in zip(axes, units.items(), strict=True):
         plot_lines(table[table["change"] == change], "amount", ["encoding"], ax)
-        ax.set(xlabel=unit, ylim=(max(100 * table["low"].min() - 8, 0), 101))
+        ax.set(xlabel=unit, ylim=(lowest - 0.4 * (101 - lowest), 101))
+        ax.set_yticks([tick for tick in ax.get_yticks() if max(ax.get_ylim()[0], 0) <= tick <= 100])
         legend = ax.get_legend()
         legend.remove()
     legend_within(axes[0], legend, "", table["encoding"].unique())

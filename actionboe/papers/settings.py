@@ -7,12 +7,10 @@ import numpy as np
 
 from actionboe.core.errors import InputError, check_choice, check_numbers
 from actionboe.experiments.grids import copied
-from actionboe.methods.dense_fisher import DenseFisher
+from actionboe.methods.catalogue import METHODS, method_class
 from actionboe.methods.dstboe import DSTBoE
 from actionboe.methods.method import Method
-from actionboe.methods.mspc import MSPCLGSR
 
-METHODS: dict[str, type[Method]] = {"dstboe": DSTBoE, "mspc": MSPCLGSR, "dense": DenseFisher}
 QUICK: dict[str, dict[str, Any]] = {
     "dstboe": {"n_words": 20, "n_components": 32},
     "mspc": {"n_atoms": 30, "n_projections": 60, "max_windows": 4, "dictionary_steps": 1},
@@ -44,12 +42,12 @@ def settings_by_method(settings: Mapping[str, Any]) -> dict[str, dict[str, Any]]
         errors = []
         for method in takers:
             try:
-                _check(METHODS[method], given[method] | {parameter: settings[name]})
+                _check(method_class(method), given[method] | {parameter: settings[name]})
                 given[method][parameter] = settings[name]
             except ValueError as error:
                 errors.append(str(error))
         if len(errors) == len(takers):
-            raise InputError(min(errors, key=lambda error: "has no parameter" in error))
+            raise InputError(min(errors, key=lambda e: ("no parameter" in e, "DSTBoE" not in e)))
     return given
 
 

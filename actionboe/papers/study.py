@@ -27,8 +27,9 @@ from actionboe.experiments.provenance import plain_parameters, plain_setting
 from actionboe.experiments.runner import Experiment
 from actionboe.experiments.tallies import clip_tally
 from actionboe.features.cache import as_cache, clip_identity, digest
+from actionboe.methods.catalogue import method_class
 from actionboe.methods.method import Method
-from actionboe.papers.settings import METHODS, QUICK, checked_grid, settings_by_method
+from actionboe.papers.settings import QUICK, checked_grid, settings_by_method
 from actionboe.video.clips import Clip
 
 Value = TypeVar("Value")
@@ -170,7 +171,7 @@ class Study:
         )
 
     def _method(self, name: str, parameters: Row) -> Any:
-        method = METHODS[name](random_state=self.seed, cache=self.cache, n_jobs=self.n_jobs)
+        method = method_class(name)(random_state=self.seed, cache=self.cache, n_jobs=self.n_jobs)
         mine = copied(self.own_settings[name])
         return method.set_params(**self.pick({}, QUICK[name]) | mine | parameters)
 

@@ -181,7 +181,9 @@ def test_names_stay_text_in_every_format():
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_the_latex_compiles_without_packages(tmp_path):
     table = ab.results_table(
-        dict.fromkeys([*AWKWARD, "αβγδεζηθικλμνξπρστυφχψω ΓΔΘΛΞΠΣΦΨΩ"], pair()[0][0])
+        dict.fromkeys(
+            [*AWKWARD, "αβγδεζηθικλμνξπρστυφχψω ΓΔΘΛΞΠΣΦΨΩ", "ℓ₁ x⁻² ≠∞√ϵϕϑ∈∑∇∂‖∝"], pair()[0][0]
+        )
     )
     table.save(tmp_path / "table.tex")
     body = r"\input{table}" + table.to_latex(caption="$x$", label="tab:x")

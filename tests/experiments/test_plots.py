@@ -143,7 +143,7 @@ def test_each_interval_is_a_bar_of_its_own_inside_the_axes(ax):
 def test_saved_figures_are_fit_for_print(tmp_path, ax):
     plot_sweep(sweep_of(n_words=[1, 2] * 2, kind=list("aabb"), mean_class_accuracy=0.5), ax=ax)
     save_figure(ax, tmp_path / "a.png", width="column")
-    save_figure(ax, tmp_path / "a.pdf")
+    save_figure([ax], tmp_path / "a.pdf")
     with Image.open(tmp_path / "a.png") as picture:
         assert picture.width == 1020 and picture.info["dpi"] == pytest.approx((300, 300), 0.01)
     assert b"Type3" not in (tmp_path / "a.pdf").read_bytes()

@@ -148,9 +148,9 @@ def test_functions_are_recorded_by_name_and_namesakes_stay_apart():
     def halved(X):
         return X / 2
 
-    functions = [halved, njit(halved), lambda X: X, lambda X: -X, functools.partial(halved)]
+    functions = [halved, njit(halved), lambda X: X, lambda X: -X, functools.partial(halved, X=1)]
     assert [name for name, _ in variants("f", functions)] == [
-        "halved", "halved (2)", "<lambda>", "<lambda> (2)", "functools.partial(halved)",
+        "halved", "halved (2)", "<lambda>", "<lambda> (2)", "halved(X=1)",
     ]  # fmt: skip
     steps = [*ab.DSTBoE(n_words=4).chain()]
     steps.insert(-1, ("mine", FunctionTransformer(halved, accept_sparse=True)))

@@ -82,7 +82,7 @@ def test_cubes_run_from_empty_to_crowded_and_capped_words_are_said():
         assert rows["density"].min() < 1.1 and 45 < rows["density"].max() < 55
     figure = FIGURES["cube_size"].render(table)
     texts = [text.get_text() for text in figure.findobj(Text)]
-    assert "300 (capped in 2 classes, down to 50)" in texts and "10" in texts
+    assert "300, capped in 2 classes\n(down to 50)" in texts and "10" in texts
 
 
 def test_the_density_has_its_spread_and_the_papers_quadratic():
