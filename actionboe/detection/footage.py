@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from actionboe.core.arrays import Indices
 from actionboe.core.chains import take
-from actionboe.core.errors import InputError, UnreadableClipsError
+from actionboe.core.errors import FunctionError, InputError, UnreadableClipsError
 from actionboe.core.fingerprint import fingerprint
 from actionboe.core.folds import deal_folds
 from actionboe.core.parallel import distribute, on_cluster
@@ -209,6 +209,8 @@ def _prepare(bar: Any, footages: list[Footage]) -> list[Footage | str]:
         footage = next(each for each in footages if each.clip is clip)
         try:
             footage.prepare(bar)
+        except FunctionError:  # the user's code is at fault, not the recording
+            raise
         except InputError as error:
             return str(error)
         return footage

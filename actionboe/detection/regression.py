@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cho_factor, cho_solve
 
 from actionboe.core.arrays import Floats, Indices
 from actionboe.detection.context import Context
 from actionboe.detection.steps import NEEDS_FIXED_CAMERA
+from actionboe.numerics import cholesky
 
 CHOICES: dict[str, tuple[float, ...]] = {
     "penalty": (10, 1, 3, 30, 100),
@@ -55,8 +55,8 @@ class Sums:
         squares = self.squares.sum(axis=0, where=folds[:, None, None])[used][:, used]
         squares[np.diag_indices(len(squares))] += np.r_[penalties, 1e-3][used]
         coefficients = np.zeros(self.products.shape[1:])
-        factor = cho_factor(squares, overwrite_a=True, check_finite=False)
-        coefficients[used] = cho_solve(factor, self.products[folds].sum(axis=0)[used])
+        products = self.products[folds].sum(axis=0)[used]
+        coefficients[used] = cholesky.solve(products.T, cholesky.factorise(squares)).T
         return coefficients
 
     def testable(self) -> NDArray[np.bool_]:

@@ -48,12 +48,12 @@ class Scan:
         self.stopped: BaseException | None = None
         self._motion = None
         if isinstance(self.clip, Features):
-            self._expected = self.clip.duration
+            self.expected = self.clip.duration
         else:
             with open_video(self.clip) as source:
-                self._expected = expected_seconds(source, self.clip)
+                self.expected = expected_seconds(source, self.clip)
             self._motion = None if scanner.knows_background else MotionWatch(scanner.extractor.fps)
-        check_hours(name_of(self.clip), self._expected)
+        check_hours(name_of(self.clip), self.expected)
         sees_picture = scanner.model.sees_picture
         self._watched = Watched(scanner.extractor, self.clip, sees_picture, self._motion)
         self._reached, self._bouts, self._scores = 0.0, list[Bout](), list[Table]()
@@ -63,8 +63,8 @@ class Scan:
         seconds = (
             self._reached if isinstance(self.stopped, KeyboardInterrupt) else self._watched.seconds
         )
-        is_whole = abs(seconds - self._expected) <= 1 / self.scanner.grid.fps  # the rate rounds it
-        return self.start + (self._expected if is_whole else seconds)
+        is_whole = abs(seconds - self.expected) <= 1 / self.scanner.grid.fps  # the rate rounds it
+        return self.start + (self.expected if is_whole else seconds)
 
     @property
     def damaged(self) -> list[Span]:
@@ -111,21 +111,26 @@ class Scan:
         for bout in self.scanner.bouts(chances, self.start, self.end):
             yield from within([bout], without([(-np.inf, np.inf)], self._watched.damaged))
 
-    def run(self, on_bout: Callable[[Bout], None] | None = None, keep_scores: bool = True) -> None:
+    def run(
+        self,
+        on_bout: Callable[[Bout], None] | None = None,
+        keep_scores: bool = True,
+        bar: Any = None,
+    ) -> None:
         """Scan it all, and keep the bouts and probabilities for `detection`."""
 
         def chances() -> Iterator[Table]:
             for table in self.scanner.model.chances(self._described()):
                 if keep_scores:
                     self._scores.append(table @ self.scanner.model.members)
-                bar.update(int(self._reached) - bar.n)
+                if bar is not None:
+                    bar.update(int(self._reached) - bar.n)
                 yield table
 
-        with seconds_bar("detecting", self._expected) as bar:
-            for bout in self.bouts(chances()):
-                self._bouts.append(bout)
-                if on_bout is not None:
-                    on_bout(bout)
+        for bout in self.bouts(chances()):
+            self._bouts.append(bout)
+            if on_bout is not None:
+                on_bout(bout)
 
     def detection(self) -> Detection:
         """Give what has been found."""
@@ -170,10 +175,10 @@ def scan_regions(
                 with lock:
                     on_bout(names[i], bout)
 
-        scans[i].run(report, keep_scores)
+        scans[i].run(report, keep_scores, None if i else bar)  # regions keep pace
 
     try:
-        with workers(scanner.n_jobs):
+        with workers(scanner.n_jobs), seconds_bar("detecting", scans[0].expected) as bar:
             map_clips(run, [each.clip for each in scans])
     except KeyboardInterrupt as interrupt:
         for each in scans:

@@ -135,7 +135,7 @@ def choose_stretches(
         return _candidates(scanner, number, clip, done[number], length, scarcity)
 
     with workers(scanner.n_jobs):
-        found = [each for own in map_clips(survey, clips) for each in own]
+        found = [each for own in map_clips(survey, clips, "scanning") for each in own]
     if not found:
         warnings.warn("no stretch is left to suggest", stacklevel=3)
         return []
