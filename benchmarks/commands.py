@@ -57,23 +57,20 @@ def each_method(data: Path, folder: Path) -> Iterator[Row]:
 
 
 def two_jobs(data: Path, folder: Path) -> Iterator[Row]:
-    for method in METHODS:
-        paths = {jobs: folder / f"{jobs}.npz" for jobs in (2, 1)}
-        train = "train", data / "ucf9", "--method", method, "--no-cache"
-        turns = [
-            [command(*train, "-o", path, "--jobs", jobs)[0] for jobs, path in paths.items()]
-            for _ in range(3)
-        ]
-        two, one = np.min(turns, axis=0)
-        with np.load(paths[1]) as a, np.load(paths[2]) as b:
-            note = (
-                "identical models"
-                if all(np.array_equal(a[k], b[k]) for k in a)
-                else "the models DIFFER"
-            )
-        yield Row(
-            f"`train --method {method} --jobs 2`", "ucf9, no cache", two, "`--jobs 1`", one, note
+    paths = {jobs: folder / f"{jobs}.npz" for jobs in (2, 1)}
+    train = "train", data / "ucf9", "--no-cache"
+    turns = [
+        [command(*train, "-o", path, "--jobs", jobs)[0] for jobs, path in paths.items()]
+        for _ in range(2)
+    ]
+    two, one = np.min(turns, axis=0)
+    with np.load(paths[1]) as a, np.load(paths[2]) as b:
+        note = (
+            "identical models"
+            if all(np.array_equal(a[k], b[k]) for k in a)
+            else "the models DIFFER"
         )
+    yield Row("`train --jobs 2`", "ucf9, no cache", two, "`--jobs 1`", one, note)
 
 
 def made_up_table(path: Path, n_videos: int, n_bouts: int, seed: int) -> Path:
