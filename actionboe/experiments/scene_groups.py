@@ -25,6 +25,7 @@ _LAYOUT_SHARE = 0.05  # of the distance; the rest is colour, which survives a mo
 _SAME_SCENE = 0.4  # the most mean distance between the clips of two parts of one scene
 # A scene that holds more of one class, or of all, would leave too little to train on.
 _MOST_OF_ONE, _MOST_OF_ALL = 0.8, 0.4
+_PART = 0.15  # a scene that all classes share gives none away, so it is cut into parts this small
 
 
 class Scenes(NamedTuple):
@@ -53,18 +54,20 @@ def find_scenes(clips: list[Any], labels: NDArray[Any]) -> Scenes | None:
     classes = np.unique(labels, return_inverse=True)[1]
     sizes, firsts, are_divided = np.bincount(classes), np.arange(len(clips)), False
     # Rounding keeps the last bits of the products, which vary with BLAS, from deciding ties.
-    waiting = [to_tree(linkage(distances.round(4), "average"))]
+    waiting = [(to_tree(linkage(distances.round(4), "average")), _MOST_OF_ALL)]
     while waiting:
-        node = waiting.pop()
+        node, most = waiting.pop()
         if node.dist <= _SAME_SCENE:
             members = seen[node.pre_order()]
             shares = np.bincount(classes[members], minlength=len(sizes)) / sizes
             shares[sizes == 1] = 0  # no split can both train and test such a class
-            if node.is_leaf() or (shares.max() <= _MOST_OF_ONE and shares.mean() <= _MOST_OF_ALL):
+            if node.is_leaf() or (shares.max() <= _MOST_OF_ONE and shares.mean() <= most):
                 firsts[members] = members.min()
                 continue
             are_divided = True
-        waiting += [node.left, node.right]
+            if shares.mean() > _MOST_OF_ALL:
+                most = _PART
+        waiting += [(node.left, most), (node.right, most)]
     return Scenes(np.unique(firsts, return_inverse=True)[1], are_divided)
 
 
