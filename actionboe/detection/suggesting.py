@@ -3,7 +3,8 @@
 import os
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +16,8 @@ from actionboe.data.recordings import Annotations
 from actionboe.data.regions import regions_for
 from actionboe.data.spans import Span
 from actionboe.detection.bout_detector import as_annotations
-from actionboe.detection.results import name_of, region_of
-from actionboe.detection.scanner import scanner_of
+from actionboe.detection.results import Detection, name_of, region_of
+from actionboe.detection.scanner import Scanner, scanner_of
 from actionboe.detection.scanning import Scan
 from actionboe.detection.scoring import spans_of, without
 from actionboe.features.features import Features
@@ -39,7 +40,7 @@ class Suggestion(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    """A stretch of a numbered clip, with what speaks for it, and its mean vector."""
+    """A stretch of a numbered clip, with what speaks for it, and the sum of its vectors."""
 
     clip: int
     start: float
@@ -102,8 +103,13 @@ def suggest(
     ]
     clips = [in_region(*place) for place in places]
     done = _scored_time(Annotations([]) if scored is None else as_annotations(scored))
+    scanner, seconds, known = scanner_of(model, {}), 60 * minutes, getattr(model, "held_out_", {})
+    with workers(scanner.n_jobs):
+        survey = partial(_survey, scanner, length=stretch_seconds(seconds))
+        surveys = map_clips(survey, clips, "scanning")
+    n_trained = [known[label]["n_true"] if known else 1 for label in scanner.settings]
     suggestions = []
-    for each in choose_stretches(model, clips, 60 * minutes, list(map(done, clips)), random_state):
+    for each in choose_stretches(surveys, list(map(done, clips)), n_trained, seconds, random_state):
         region = getattr(places[each.clip][1], "name", region_of(clips[each.clip]))
         suggestions.append(Suggestion(name_of(clips[each.clip]), region, each.start, each.end))
     return suggestions
@@ -121,21 +127,61 @@ def _scored_time(scored: Annotations) -> Callable[[Any], list[Span]]:
     return lambda clip: spans[place(clip)]
 
 
+def stretch_seconds(seconds: float) -> float:
+    """The length of the stretches that are to make up `seconds`."""
+    return seconds / max(round(seconds / np.clip(seconds / 4, *STRETCH_SECONDS)), 1)
+
+
+def _survey(scanner: Scanner, clip: Any, length: float) -> tuple[Detection, dict[int, Any]]:
+    """Scan a clip. Also returns the sum of the vectors in each numbered stretch of `length`."""
+    sums: dict[int, Any] = defaultdict(float)
+
+    def tap(centres: Any, vectors: Any) -> None:
+        for tile in np.unique(tiles := centres // length):
+            sums[int(tile)] += vectors[tiles == tile].sum(axis=0)
+
+    scan = Scan(scanner, clip, tap)
+    scan.run()
+    if isinstance(scan.stopped, KeyboardInterrupt):
+        raise scan.stopped
+    if scan.stopped:  # what could be read may still be worth scoring
+        warnings.warn(str(scan.stopped), stacklevel=1)
+    return scan.detection(), sums
+
+
+def _candidates(
+    number: int, found: Detection, sums: dict[int, Any], done: Any, length: float, scarcity: Any
+) -> Iterator[Candidate]:
+    """Describe what is still unscored of each stretch of a surveyed clip."""
+    edges = np.sort(spans_of(found.bouts).ravel())
+    doubts = (found.scores * (1 - found.scores)).sum(axis=1)
+    for tile, total in sums.items():
+        whole = np.minimum(found.start + length * np.array([tile, tile + 1]), found.end)
+        for start, end in without([whole], [*done, *found.damaged]).round(3).tolist():
+            steps = slice(*np.searchsorted(found.times, (start, end)))
+            if end - start >= min(length / 2, _SCRAP) and len(doubts[steps]):
+                rarity = found.scores[steps].max(axis=0) @ scarcity
+                changes = int(np.diff(np.searchsorted(edges, (start, end)))[0])
+                yield Candidate(number, start, end, doubts[steps].sum(), rarity, changes, total)
+
+
 def choose_stretches(
-    model: Any, clips: Sequence[Any], seconds: float, done: Sequence[Any], seed: int | None
+    surveys: Sequence[tuple[Detection, dict[int, Any]]],
+    done: Sequence[Any],
+    n_trained: Sequence[int],
+    seconds: float,
+    seed: int | None,
 ) -> list[Candidate]:
-    """Choose `seconds` of the clips outside their `done` spans, one best stretch at a time."""
-    count = max(round(seconds / np.clip(seconds / 4, *STRETCH_SECONDS)), 1)
-    scanner, length = scanner_of(model, {}), seconds / count
-    known = getattr(model, "held_out_", {})
-    scarcity = 1 / np.array([known[b]["n_true"] if known else 1 for b in scanner.settings]).clip(1)
+    """Choose `seconds` outside each surveyed clip's `done` spans, one best stretch at a time.
 
-    def survey(clip: Any) -> list[Candidate]:
-        number = next(i for i, each in enumerate(clips) if each is clip)
-        return _candidates(scanner, number, clip, done[number], length, scarcity)
-
-    with workers(scanner.n_jobs):
-        found = [each for own in map_clips(survey, clips, "scanning") for each in own]
+    `n_trained` has the number of training bouts of each behaviour.
+    """
+    length, scarcity = stretch_seconds(seconds), 1 / np.maximum(n_trained, 1)
+    found = [
+        each
+        for number, survey in enumerate(surveys)
+        for each in _candidates(number, *survey, done[number], length, scarcity)
+    ]
     if not found:
         warnings.warn("no stretch is left to suggest", stacklevel=3)
         return []
@@ -152,37 +198,3 @@ def choose_stretches(
         seconds, worth[best] = seconds - (end - found[best].start), 0
         likeness = np.maximum(likeness, vectors @ vectors[best])
     return chosen
-
-
-def _candidates(
-    scanner: Any, number: int, clip: Any, done: Any, length: float, scarcity: Any
-) -> list[Candidate]:
-    """Scan a clip, and describe what is still unscored of each stretch of `length` seconds."""
-    sums: dict[int, Any] = defaultdict(float)
-
-    def tap(centres: Any, vectors: Any) -> None:
-        for tile in np.unique(tiles := centres // length):
-            sums[int(tile)] += vectors[tiles == tile].sum(axis=0) * scanner.grid.step_seconds
-
-    scan = Scan(scanner, clip, tap)
-    scan.run()
-    if isinstance(scan.stopped, KeyboardInterrupt):
-        raise scan.stopped
-    if scan.stopped:  # what could be read may still be worth scoring
-        warnings.warn(str(scan.stopped), stacklevel=1)
-    found = scan.detection()
-    edges = np.sort(spans_of(found.bouts).ravel())
-    doubts = (found.scores * (1 - found.scores)).sum(axis=1)
-    candidates = []
-    for tile, total in sums.items():
-        whole = np.minimum(found.start + length * np.array([tile, tile + 1]), found.end)
-        for start, end in without([whole], [*done, *found.damaged]).round(3).tolist():
-            steps = slice(*np.searchsorted(found.times, (start, end)))
-            if end - start >= min(length / 2, _SCRAP) and len(doubts[steps]):
-                rarity = found.scores[steps].max(axis=0) @ scarcity
-                changes = int(np.diff(np.searchsorted(edges, (start, end)))[0])
-                doubt = doubts[steps].sum()
-                candidates.append(
-                    Candidate(number, start, end, doubt, rarity, changes, total / length)
-                )
-    return candidates
