@@ -29,7 +29,10 @@ _WIDEST = 3  # a view's width over its height, since work grows with that
 
 
 def reframed(source: Source, clip: Any, height: int | None, fps: float) -> Iterator[Picture]:
-    """Crop `source` to the part that matters, and return what `sample_pictures` would."""
+    """Crop `source` to the part that matters, and return what `sample_pictures` would.
+
+    `height` is the working height, to which small action is enlarged. None only cuts borders.
+    """
     pictures, held, failures = sample_pictures(source, clip, fps), list[Picture](), []
     is_live, second = isinstance(clip, Stream), max(math.ceil(fps), 4)
     limit = _HELD_PIXELS // (source.whole.height * source.whole.width)

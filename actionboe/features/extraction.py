@@ -99,8 +99,10 @@ class Extractor(Transformer):
     fps : float
         Clips are resampled to this rate by timestamp.
     reframe : bool
-        Work on the part of the picture that matters: inside any bars, and close around action
-        that is small in a large frame. That part, and not the whole, is scaled to `height`.
+        Work on the part of the picture that matters, inside any bars. That part, and not the
+        whole, is scaled to `height`.
+    zoom : bool
+        With `reframe`, also close in on action that is small in a large frame.
     steady : bool
         Take flicker and noise out of the frames, and keep only features near something that moves.
     stillness : {"motion", "change"}
@@ -115,6 +117,7 @@ class Extractor(Transformer):
     height: int | None = 120
     fps: float = 25.0
     reframe: bool = False
+    zoom: bool = True
     steady: bool = False
     stillness: str = "motion"
     cache: Any = True
@@ -152,7 +155,7 @@ class Extractor(Transformer):
         if self.height is not None:
             check_number("height", self.height, 8, MAX_WORKING_HEIGHT, whole=True)
         check_number("fps", self.fps, 1, 1000)
-        for name in ("reframe", "steady"):
+        for name in ("reframe", "zoom", "steady"):
             check_choice(name, getattr(self, name), (False, True))
         check_choice("stillness", self.stillness, ("motion", "change"))
         self.needs()
@@ -226,6 +229,7 @@ class Extractor(Transformer):
         boxes = None
         if needs.boxes and getattr(clip, "boxes", None):
             boxes = read_boxes(clip.boxes, (source.info.height, source.info.width))
+        zoom_to = self.height if self.zoom else None
         return read_blocks(
             source,
             clip,
@@ -235,7 +239,7 @@ class Extractor(Transformer):
             context=_rounded_up(context, needs.period),
             colour=needs.colour,
             boxes=boxes,
-            sampled=reframed(source, clip, self.height, self.fps) if self.reframe else None,
+            sampled=reframed(source, clip, zoom_to, self.fps) if self.reframe else None,
         )
 
     def _describe_in_clip(
