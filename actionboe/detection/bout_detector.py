@@ -245,7 +245,8 @@ class BoutDetector(Stage):
         }
         model: SequenceModel | LoneWindows
         if "layers" in self.model_:
-            grid = Grid(*self.model_["grid"], self.extractor_.fps)
+            length, step = self.model_["grid"]
+            grid = Grid(length, step, self.extractor_.fps)
             members = np.eye(len(chosen), dtype=bool)
             model = LoneWindows(grid, partial(layered_chances, self.model_), members)
         else:

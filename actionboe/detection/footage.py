@@ -228,7 +228,7 @@ def open_recordings(
     pieces = [(i, *piece) for i, r in enumerate(recordings) for piece in _pieces(r)]
     seconds = sum(piece[2] for piece in pieces)
     holds, cache = seconds <= HELD_SECONDS, as_cache(extractor.cache)
-    signature = cache and extractor.signature()
+    signature: Any = cache and extractor.signature()
     signature = signature and [signature, extractor.block_frames, fingerprint(Watched)]
     with ExitStack() as stack:
         scratch = None

@@ -57,14 +57,14 @@ class Scanner:
             seconds, times = found.end - found.start, [found.start, found.end]
             if found.peak >= own["threshold"] and seconds >= own["shortest_bout"] and seconds > 0:
                 if label in self.points:
-                    times = [np.mean(times) if found.moment is None else found.moment] * 2
+                    times = [sum(times) / 2 if found.moment is None else found.moment] * 2
                 first, last = (round(float(start + time), 3) for time in times)
                 yield Bout(first, last, label, round(float(found.peak), 4))
 
     def in_stretch(self, stretch: Stretch, chances: Iterable[Table] | None = None) -> list[Bout]:
         """Find the bouts in a stretch's scored time, from its `chances` if they are known."""
         if chances is None:
-            described = stream_threads(self.model.describe, stretch.sections(self.grid))
+            described: Any = stream_threads(self.model.describe, stretch.sections(self.grid))
             chances = self.model.chances(described)
         found = within(self.bouts(chances, stretch.start, lambda: stretch.end), stretch.scored)
         return sorted(found, key=lambda bout: (bout.start, bout.end))

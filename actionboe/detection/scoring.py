@@ -50,7 +50,7 @@ def union(spans: Spans) -> Spans:
 def without(spans: Any, holes: Any) -> Spans:
     """What is left of `spans` outside the `holes`."""
     other = other_time(np.reshape(holes, (-1, 2)).tolist())
-    return np.reshape([part for span in spans for part in parts_within(*span, other)], (-1, 2))
+    return np.reshape([part for a, b in spans for part in parts_within(a, b, other)], (-1, 2))
 
 
 def within(bouts: Iterable[Bout], spans: Spans) -> list[Bout]:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from actionboe.core.arrays import Floats, Indices
+from actionboe.core.chains import take
 from actionboe.detection.footage import Stretch
 from actionboe.detection.scoring import (
     covers,
@@ -36,7 +37,7 @@ _LONG_RUN = 60  # seconds; past this, a run's weight grows with its length
 def _can_overlap(stretches: Sequence[Stretch], behaviours: Sequence[str], grid: Grid) -> Any:
     """Say for each pair of behaviours whether any of their bouts truly overlap."""
     (by_label,) = end_to_end([stretch.bouts for stretch in stretches])
-    spans = [widen(s, grid.step_seconds * (lengths(s) == 0)) for s in map(by_label.get, behaviours)]
+    spans = [widen(s, grid.step_seconds * (lengths(s) == 0)) for s in take(by_label, behaviours)]
     together = np.eye(len(spans), dtype=bool)
     for a, b in combinations(range(len(spans)), 2):
         i, j, shared = meetings(spans[a], spans[b])

@@ -94,7 +94,8 @@ class StepEncoder:
         vectors = np.zeros((len(spans), sum(self.lengths.values())), np.float32)
         activity = np.minimum(counts / self.full, 1)
         # The middle half of a window places the edges of bouts more sharply than the whole.
-        middles = section._replace(spans=spans + np.diff(spans) * (0.25, -0.25)).counts()
+        halves: Any = spans + np.diff(spans) * (0.25, -0.25)
+        middles = section._replace(spans=halves).counts()
         amounts = np.column_stack([counts, 2 * middles])
         vectors[:, columns["amount"]] = np.hstack(
             [np.minimum(amounts / self.full, 1), np.log1p(amounts) / np.log1p(self.full)]

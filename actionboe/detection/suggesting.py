@@ -96,10 +96,11 @@ def suggest(
     """
     check_number("minutes", minutes, 0.01, 100_000)
     is_one = isinstance(videos, str | os.PathLike | Video | Features | np.ndarray)
+    whole: list[Any] = [None]
     places = [
         (video, region)
         for video in map(as_clip, [videos] if is_one else videos)
-        for region in regions_for(regions, video) or [None]
+        for region in regions_for(regions, video) or whole
     ]
     clips = [in_region(*place) for place in places]
     done = _scored_time(Annotations([]) if scored is None else as_annotations(scored))
@@ -121,7 +122,7 @@ def _scored_time(scored: Annotations) -> Callable[[Any], list[Span]]:
     def place(clip: Any) -> Any:
         return (clip.path.resolve(), region_of(clip)) if isinstance(clip, Clip) else id(clip)
 
-    spans = defaultdict(list)
+    spans: dict[Any, list[Span]] = defaultdict(list)
     for recording in scored.recordings:
         spans[place(as_clip(recording.clip))] += recording.scored_spans()
     return lambda clip: spans[place(clip)]

@@ -105,7 +105,7 @@ class Watched:
         scene = None
         glances = core[(block.first + core) % max(round(_GLANCE_SECONDS * block.fps), 1) == 0]
         if self.pictures and len(glances):
-            shape = (block.first + block.core.stop, *block.frames.shape[1:])
+            shape: Any = (block.first + block.core.stop, *block.frames.shape[1:])
             positions = np.outer(block.first + glances, (1, 0, 0))
             scene = Features(positions, describe_pictures(block.frames[glances]), shape, block.fps)
         return block.first + np.flatnonzero(near), scene
