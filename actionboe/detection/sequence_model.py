@@ -21,6 +21,7 @@ from actionboe.methods.calibration import best_sharpness
 _SHARPNESS_RANGE = (4, 20)
 _EVIDENCE = 0.8  # steps overlap, so each counts for less than an independent one
 _CAUTION = 0.6  # log odds against each behaviour, as training weighs the background down
+_SELDOM = 0.05  # a state with a smaller share of still steps cannot go on without movement
 _CHUNK = 1024  # steps whose rows of context are in memory at once
 _CALIBRATION_STEPS = 4000
 
@@ -66,8 +67,12 @@ class SequenceModel:
 
     def chances(self, vectors: Iterable[Floats]) -> Iterator[Table]:
         """Turn a stream of step vectors into one of each state's probability."""
-        for rows in Context(self.encoder.lengths, self.grid).rows(vectors):
+        context = Context(self.encoder.lengths, self.grid)
+        nearby = np.flatnonzero(context.blocks == "near")[ACTIVITY]
+        for rows in context.rows(vectors):
             odds = rows @ self.coefficients[:-1] + self.coefficients[-1]
+            if self.sees_picture:  # an unfamiliar one can speak for any state, however loudly
+                odds[np.outer(rows[:, nearby] < 1e-6, self.stillness < np.log(_SELDOM))] = -np.inf
             yield _chances(odds, rows[:, ACTIVITY], self.stillness)
 
     def find(

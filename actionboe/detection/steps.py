@@ -43,6 +43,8 @@ class StepEncoder:
         The number of features in a busy window.
     aspect : float
         The training picture's width over its height.
+    familiar : (centre, radius) or None
+        The pictures that training says anything about.
     """
 
     stages: list[Any]
@@ -50,6 +52,7 @@ class StepEncoder:
     axes: dict[str, tuple[Floats, Floats]]
     full: float
     aspect: float
+    familiar: tuple[Floats, float] | None
 
     @classmethod
     def fit(
@@ -80,7 +83,11 @@ class StepEncoder:
         axes = dict(zip(parts, map_threads(learn, jobs), strict=True))
         lengths = {"amount": 4} | {name: len(offset) for name, (_, offset) in axes.items()}
         full = float(np.percentile([len(clip) for clip in clips], 90))
-        return cls(list(stages.values()), lengths, axes, full, _aspect(windows[0]))
+        familiar = None
+        if sight == "picture":
+            centre = parts[sight].mean(axis=0)
+            familiar = centre, 1.5 * float(np.linalg.norm(parts[sight] - centre, axis=1).max())
+        return cls(list(stages.values()), lengths, axes, full, _aspect(windows[0]), familiar)
 
     def keeping(self, parts: Collection[str]) -> Self:
         """Drop the work and the room that the other parts take."""
@@ -115,7 +122,10 @@ class StepEncoder:
             if "place" in self.axes:
                 add("place", moving, _places(features, spans[moving]))
         for name in self.axes.keys() & {"scene", "picture"}:
-            add(name, slice(None), _sights(features, spans))
+            sights, known = _sights(features, spans), np.ones(len(spans), bool)
+            if self.familiar is not None:
+                known = np.linalg.norm(sights - self.familiar[0], axis=1) <= self.familiar[1]
+            add(name, known, sights[known])
         if "picture" in columns:
             vectors[:, columns["picture"]] *= 1 - activity[:, None]
         return vectors

@@ -95,6 +95,9 @@ def test_still_states_are_told_apart_and_from_an_empty_scene():
     )
     test = stage("sleep 9, shake 2, sit 60, shake 2, empty 60, shake 2, sleep 60")
     assert f1(detector.detect(test.clip).bouts, test.bouts) == 1
+    for unfamiliar in (square(26, 15), square(3, 3, 30, 9), 0 * square(0, 0)):
+        bouts = detector.detect(ab.Video(np.array([unfamiliar] * 99), 12.5)).bouts
+        assert "shake" not in [bout.label for bout in bouts]
 
 
 def test_where_a_movement_happens_can_name_it():
