@@ -49,6 +49,10 @@ from actionboe.methods.persistence import save_model
 MAX_BEHAVIOURS = 200
 WINDOW = 0.64  # seconds; half of that if some behaviour's typical bout is briefer
 _STEPS_PER_WINDOW = 2
+_GIVE_RANGES = (
+    "If nobody watched that time, it is wrongly learned as background: give the table "
+    "scored_start and scored_end columns for the time that was watched"
+)
 
 
 class BoutDetector(Stage):
@@ -162,16 +166,19 @@ class BoutDetector(Stage):
         ):
             whole = [i for i, recording in enumerate(scored.recordings) if recording.scored is None]
             doubts = self._fit_stretches(stretches, whole)
+        unfound = [label for label, merit in self.merits_.items() if merit == 0]
         if doubts:
             warnings.warn(
                 f"no bout is scored in {name_some(doubts)}, yet confident ones are found all "
-                "through. If nobody watched that time, it is wrongly learned as background: give "
-                "the table scored_start and scored_end columns for the time that was watched",
+                f"through. {_GIVE_RANGES}",
                 stacklevel=2,
             )
-        if unfound := [label for label, merit in self.merits_.items() if merit == 0]:
+        if unfound:
+            # So much may be unscored that nothing is found with confidence anywhere.
+            bare = [] if doubts else [gap for s in stretches for gap in _bare_half(s, whole)]
+            note = f". No bout is scored in {name_some(bare)}. {_GIVE_RANGES}" if bare else ""
             warnings.warn(
-                f"no held-out bout of {name_some(unfound)} was found; score more of them",
+                f"no held-out bout of {name_some(unfound)} was found; score more of them{note}",
                 stacklevel=2,
             )
         return self
@@ -210,8 +217,7 @@ class BoutDetector(Stage):
         truth, doubts = [stretch.bouts for stretch in stretches], []
         for i, gaps in enumerate(seemingly_unscored(found, truth, [s.scored for s in stretches])):
             if stretches[i].recording in unranged:
-                name = name_of(stretches[i].footage.clip)
-                doubts += [f"{name} from {start:.0f} to {end:.0f} s" for start, end in gaps]
+                doubts += _named(stretches[i], gaps)
                 found[i] = within(found[i], without(stretches[i].scored, gaps))
         self.held_out_, self.merits_ = {}, {}
         for label, settings in self.settings_.items():
@@ -284,6 +290,18 @@ class BoutDetector(Stage):
         """
         check_is_fitted(self)
         save_model(self, path, overwrite=overwrite)
+
+
+def _named(stretch: Stretch, spans: Any) -> list[str]:
+    name = name_of(stretch.footage.clip)
+    return [f"{name} from {start:.0f} to {end:.0f} s" for start, end in spans]
+
+
+def _bare_half(stretch: Stretch, unranged: Sequence[int]) -> list[str]:
+    """Name any gap between bouts that takes most of a recording with bouts and no scored range."""
+    gaps = without(stretch.scored, spans_of(stretch.bouts))
+    is_doubtful = stretch.recording in unranged and stretch.bouts
+    return _named(stretch, gaps[lengths(gaps) > stretch.seconds / 2]) if is_doubtful else []
 
 
 def as_annotations(data: Any) -> Annotations:

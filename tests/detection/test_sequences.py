@@ -115,6 +115,8 @@ def test_unscored_time_is_left_out_or_else_pointed_out(turns, tmp_path):
     partly = replace(turns, bouts=turns.bouts[:4])
     with pytest.warns(UserWarning, match=r"from 15 to 48 s.*scored_start and scored_end"):
         fit(partly)
+    with pytest.warns(UserWarning, match=r"from 8 to 48 s.*scored_start and scored_end"):
+        fit(replace(turns, bouts=turns.bouts[:2]))
     ranged = replace(on_disk(partly, tmp_path / "partly.mp4"), scored=[(0, 16)])
     with warnings.catch_warnings(action="error"):
         assert f1(fit(ranged, ranged).detect(turns.clip).bouts, turns.bouts) == 1
