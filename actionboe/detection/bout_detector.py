@@ -42,9 +42,13 @@ from actionboe.detection.settings import (
 )
 from actionboe.detection.step_training import encode_steps
 from actionboe.detection.windows import Grid
+from actionboe.features.extraction import Extractor
 from actionboe.methods.catalogue import METHODS, method_class
 from actionboe.methods.method import Method, as_method
 from actionboe.methods.persistence import save_model
+from actionboe.video.clips import Clip, Video
+from actionboe.video.reading import probe_video
+from actionboe.video.sources import MAX_PIXELS
 
 MAX_BEHAVIOURS = 200
 WINDOW = 0.64  # seconds; half of that if some behaviour's typical bout is briefer
@@ -97,6 +101,9 @@ class BoutDetector(Stage):
         For each behaviour, the mean of those two.
     footage_range_ : dict
         The kind of footage that it was trained on. Scanning another kind gives a warning.
+    rows_ : int
+        The height in pixels of the tallest training video. Only a taller one, which must be from
+        another camera, is zoomed on small action.
     choices_ : dict
         The penalty, and the weights on parts of the vector, that held-out footage chose.
 
@@ -125,7 +132,7 @@ class BoutDetector(Stage):
         del parameters["max_windows"]
         names = ("shared", "layers", "sigmoids", "still_shares", "grid")
         learned["model_"] = {name: learned.pop(f"{name}_") for name in names}
-        learned["footage_range_"] = {}
+        learned["footage_range_"], learned["rows_"] = {}, MAX_PIXELS
 
     def make_method(self) -> Method:
         """Return the method that `method` is or names."""
@@ -161,7 +168,7 @@ class BoutDetector(Stage):
         with (
             workers(self.n_jobs or method.n_jobs),
             open_recordings(
-                scored.recordings, method.make_extractor(), method.skip_unreadable
+                scored.recordings, fixed_view(method), method.skip_unreadable
             ) as stretches,
         ):
             whole = [i for i, recording in enumerate(scored.recordings) if recording.scored is None]
@@ -194,7 +201,7 @@ class BoutDetector(Stage):
             raise InputError("no recording that can be read has a scored bout")
         seconds = {label: lengths(spans_of(bouts, label)) for label in self.behaviours_}
         is_brief = any(np.median(own) < WINDOW for own in seconds.values())
-        self.extractor_ = method.make_extractor()
+        self.extractor_, self.rows_ = fixed_view(method), _tallest(stretches)
         grid = Grid.of(
             self.window or WINDOW / (1 + is_brief), self.extractor_.fps, _STEPS_PER_WINDOW
         )
@@ -258,7 +265,8 @@ class BoutDetector(Stage):
         else:
             model = SequenceModel.restored(self.model_)
         n_jobs = self.n_jobs or getattr(self.method, "n_jobs", None)
-        return Scanner(self.extractor_, model, chosen, self.points_, self.footage_range_, n_jobs)
+        known = self.points_, self.footage_range_
+        return Scanner(self.extractor_, model, chosen, *known, n_jobs, zooms_above=self.rows_)
 
     def detect(self, video: Any, *, regions: Any = None, **settings: Any) -> Any:
         """Find the bouts in a video, as `actionboe.detect` does.
@@ -302,6 +310,18 @@ def _bare_half(stretch: Stretch, unranged: Sequence[int]) -> list[str]:
     gaps = without(stretch.scored, spans_of(stretch.bouts))
     is_doubtful = stretch.recording in unranged and stretch.bouts
     return _named(stretch, gaps[lengths(gaps) > stretch.seconds / 2]) if is_doubtful else []
+
+
+def fixed_view(method: Method) -> Extractor:
+    """Build the method's extractor so that it sees every recording of one camera alike."""
+    return method.make_extractor().set_params(zoom=False)
+
+
+def _tallest(stretches: list[Stretch]) -> int:
+    clips = [
+        s.footage.clip for s in stretches if isinstance(s.footage.clip, Clip | Video | np.ndarray)
+    ]
+    return max((probe_video(clip).height for clip in clips), default=MAX_PIXELS)
 
 
 def as_annotations(data: Any) -> Annotations:

@@ -41,6 +41,7 @@ class Scanner:
     footage_range: dict[str, list[float]]
     n_jobs: int | None
     knows_background: bool = True
+    zooms_above: float = np.inf  # rows of a video, past which the extractor's zoom is switched on
 
     @property
     def grid(self) -> Grid:

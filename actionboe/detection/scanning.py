@@ -9,6 +9,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from actionboe.camera.footage import warn_if_unlike
 from actionboe.core.errors import InputError, VideoError
@@ -46,16 +47,18 @@ class Scan:
         self.scanner, self.clip, self._tap = scanner, as_clip(video), tap
         self.start = origin_of(self.clip)
         self.stopped: BaseException | None = None
-        self._motion = None
+        self._motion, extractor = None, scanner.extractor
         if isinstance(self.clip, Features):
             self.expected = self.clip.duration
         else:
             with open_video(self.clip) as source:
                 self.expected = expected_seconds(source, self.clip)
+                if source.info.height > scanner.zooms_above:
+                    extractor = clone(extractor).set_params(zoom=True)
             self._motion = None if scanner.knows_background else MotionWatch(scanner.extractor.fps)
         check_hours(name_of(self.clip), self.expected)
         sees_picture = scanner.model.sees_picture
-        self._watched = Watched(scanner.extractor, self.clip, sees_picture, self._motion)
+        self._watched = Watched(extractor, self.clip, sees_picture, self._motion)
         self._reached, self._bouts, self._scores = 0.0, list[Bout](), list[Table]()
 
     def end(self) -> float:

@@ -18,7 +18,7 @@ from actionboe.core.parallel import distribute, workers
 from actionboe.core.storage import read_result, reporting_damage, restored, write_json
 from actionboe.core.summaries import counted, html_table
 from actionboe.data.recordings import Annotations, Bout
-from actionboe.detection.bout_detector import BoutDetector, as_annotations
+from actionboe.detection.bout_detector import BoutDetector, as_annotations, fixed_view
 from actionboe.detection.footage import Stretch, open_recordings
 from actionboe.detection.results import name_of, region_of
 from actionboe.detection.scoring import OVERLAP, measure, of_label
@@ -255,7 +255,7 @@ def evaluate_detection(
     if n_folds is not None:
         check_number("n_folds", n_folds, 2, 10_000, whole=True)
     splits, protocol = _recording_splits(sets, n_folds, method.random_state)
-    started, extractor = time.perf_counter(), method.make_extractor()
+    started, extractor = time.perf_counter(), fixed_view(method)
     with (
         workers(n_jobs or detector.n_jobs or method.n_jobs),
         open_recordings(recordings, extractor, method.skip_unreadable) as stretches,

@@ -93,3 +93,12 @@ def test_features_are_those_of_the_picture_and_lie_where_it_does(region):
 def test_reframing_can_be_switched_off():
     features = ab.DenseFeatures(reframe=False).extract(np.pad(WALK, ((0, 0), (60, 60), (0, 0))))
     assert features.view is None and features.shape[1:] == (120, 80)
+
+
+def test_a_detector_zooms_only_on_video_taller_than_its_training_footage():
+    recording = ab.demo_recording(seconds=30, actions=("jump", "wave"))
+    detector = ab.BoutDetector(ab.DenseFisher(n_jobs=1)).fit(ab.Annotations([recording]))
+    assert not detector.extractor_.zoom and detector.rows_ == 120
+    first = recording.bouts[0]
+    frames = in_scenery(recording.clip.frames[: round(25 * (first.end + 1))])
+    assert [bout.label for bout in detector.detect(frames).bouts] == [first.label]
