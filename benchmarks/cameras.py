@@ -116,7 +116,7 @@ def small_actor(frames: Frames, fps: float, rng: Rng) -> Frames:
 
 
 def wide_scene(frames: Frames, fps: float, rng: Rng) -> Frames:
-    """The same frame is filled with still scenery, so that only motion shows where to look."""
+    """Still scenery fills a frame four times as high and as wide."""
     (top, _), (left, _) = margins = _margins(frames, rng)
     scenery = np.pad(np.median(frames[::8], axis=0).astype(np.uint8), margins, "symmetric")
     scene = np.repeat(scenery[None], len(frames), axis=0)
