@@ -181,5 +181,6 @@ def distribute(
     if not on_cluster():
         return stream_threads(function, items, progress, at_once)
     tasks = (joblib.delayed(_run_task)(function, item, 1, None) for item in items)
-    pool = joblib.Parallel(n_jobs=-1, return_as="generator", batch_size=1)
+    n_jobs = max(joblib.effective_n_jobs(-1), 2)  # with 1, joblib would run the tasks here
+    pool = joblib.Parallel(n_jobs=n_jobs, return_as="generator", batch_size=1)
     return _with_progress(pool(tasks), items, progress)
