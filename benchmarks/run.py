@@ -13,17 +13,20 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_info
 
-from actionboe.core.storage import atomic_path
+from actionboe.core.outputs import atomic_path
 from timing import Row
 
 SUITES = {
     "dstboe_stages": "D-STBoE",
     "mspc_stages": "MSPC-LC and LGSR",
     "dense_stages": "DenseFisher",
+    "cameras": "Real cameras",
+    "backbones": "Backbones",
     "reading": "Reading video",
     "library": "Other functions",
     "commands": "Commands",
     "long_recordings": "Long recordings",
+    "detection_training": "Training a detector",
     "scale": "UCF50's size",
 }
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "speed.md"
