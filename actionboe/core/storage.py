@@ -13,9 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from actionboe.core.errors import InputError
-from actionboe.core.outputs import PARTIAL_PREFIX as PARTIAL_PREFIX
-from actionboe.core.outputs import StrPath as StrPath
-from actionboe.core.outputs import atomic_path, output_path
+from actionboe.core.outputs import StrPath, atomic_path, output_path
 
 MAX_ARCHIVE_BYTES = 16 * 2**30
 Result = TypeVar("Result")

@@ -24,7 +24,7 @@ class PartedVectors(np.ndarray):
         self.parts, self.channels = getattr(source, "parts", {}), getattr(source, "channels", {})
 
     def __reduce__(self) -> Any:
-        rebuild, arguments, state = super().__reduce__()  # type: ignore[misc, str-unpack]
+        rebuild, arguments, state = super().__reduce__()  # type: ignore[str-unpack]
         return rebuild, arguments, (state, self.parts, self.channels)
 
     def __setstate__(self, state: Any) -> None:

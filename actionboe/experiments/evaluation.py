@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from actionboe.core.chains import take
 from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError, check_number
+from actionboe.core.outputs import StrPath
 from actionboe.core.parallel import workers
-from actionboe.core.storage import StrPath, read_result, reporting_damage, restored, write_json
+from actionboe.core.storage import read_result, reporting_damage, restored, write_json
 from actionboe.data.recordings import Annotations
 from actionboe.experiments.plots import evaluation_html, plot_confusion
 from actionboe.experiments.protocol import Protocol

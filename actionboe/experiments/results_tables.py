@@ -11,8 +11,7 @@ from typing import Any
 import pandas as pd
 
 from actionboe.core.errors import InputError, check_choice
-from actionboe.core.outputs import output_path
-from actionboe.core.storage import StrPath
+from actionboe.core.outputs import StrPath, output_path
 from actionboe.experiments.sweep_rows import settings_in
 from actionboe.experiments.tallies import Tally, tally
 

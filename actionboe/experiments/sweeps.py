@@ -11,8 +11,9 @@ from actionboe.core.chains import take
 from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError
 from actionboe.core.folds import Split, inner_splits
+from actionboe.core.outputs import StrPath
 from actionboe.core.parallel import workers
-from actionboe.core.storage import StrPath, read_result, reporting_damage, write_json
+from actionboe.core.storage import read_result, reporting_damage, write_json
 from actionboe.data.tables import write_table
 from actionboe.experiments.evaluation import Evaluation, evaluate
 from actionboe.experiments.grids import configured, grid_cells

@@ -15,7 +15,8 @@ import platformdirs
 
 from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError, check_number
-from actionboe.core.storage import PARTIAL_PREFIX, StrPath, read_archive, write_archive
+from actionboe.core.outputs import PARTIAL_PREFIX, StrPath
+from actionboe.core.storage import read_archive, write_archive
 from actionboe.features.features import Features
 from actionboe.video.clips import Clip, frame_files
 

@@ -194,7 +194,7 @@ def concatenate(parts: Sequence[Features]) -> Features:
     if len(parts) == 1:
         return parts[0]
     scenes, rows = [p.scene for p in parts if p.scene is not None], [p._rows() for p in parts]
-    joined = {
+    joined: dict[str, Any] = {
         name: np.concatenate(found)
         for name in _ROWS
         if (found := [each[name] for each in rows if name in each])

@@ -14,7 +14,7 @@ from actionboe.core.arrays import Floats
 from actionboe.core.drawing import axes_or_new, blank_figure, plain, png_bytes, save_figure
 from actionboe.core.errors import InputError, check_choice
 from actionboe.core.fonts import choose_fonts
-from actionboe.core.storage import StrPath
+from actionboe.core.outputs import StrPath
 from actionboe.features.features import AnyFeatures, Features, StoredFeatures
 from actionboe.numerics.kmeans import k_means
 from actionboe.video.clips import DEFAULT_FPS, Clip, Video

@@ -33,9 +33,9 @@ from actionboe.core.labels import (
     still_class,
     still_counts,
 )
+from actionboe.core.outputs import StrPath
 from actionboe.core.parallel import workers
 from actionboe.core.stage import Classifier, Stage
-from actionboe.core.storage import StrPath
 from actionboe.data.regions import Layout, Regions
 from actionboe.features.custom import CustomFeatures
 from actionboe.features.dense.histograms import DenseFeatures
@@ -337,12 +337,16 @@ class Method(Classifier):
     ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """Return each clip's index into `label_choices`, and its probabilities."""
         layout = Layout(regions)
-        clips = [in_region(c, r) for c in as_clips(X) for r in layout.expected_in(c) or [None]]
+        clips = [
+            part
+            for clip in as_clips(X)
+            for part in [in_region(clip, region) for region in layout.expected_in(clip)] or [clip]
+        ]
         features = self.fitted_extractor().transform(clips)
         moving = np.flatnonzero(has_features(features))
         if self.footage_range_:
             names = names or [clip_name(clips, i) for i in range(len(clips))]
-            footage = ((names[i], features[i].footage) for i in moving)
+            footage = ((names[i], features[i].footage) for i in moving.tolist())
             warn_if_unlike(self.footage_range_, footage)
         chosen = np.full(len(features), still_class(self.still_counts_))
         prior = self.still_counts_ + 1 / len(self.classes_)

@@ -71,7 +71,8 @@ class _FrameSource(Source):
         first = next(frames, None)
         if first is None:
             raise VideoError(f"{name}: holds no frames")
-        self._describe(*as_frames(np.asarray(first)[None]).shape[1:], fps, None)
+        _, height, width = as_frames(np.asarray(first)[None]).shape
+        self._describe(height, width, fps, None)
         self._frames = chain([np.array(first)], frames)
 
     def pictures(self, skip_to: float = 0.0) -> Iterator[Picture]:

@@ -91,7 +91,7 @@ def _lanes(clips: Sequence[Any]) -> list[list[int]]:
 def _map_pass(function: Callable[[Any], Result], clips: list[Any]) -> list[Result]:
     if len(clips) == 1:
         return [function(clips[0])]
-    lanes, results = _lanes(clips), {}
+    lanes, results = _lanes(clips), dict[int, Result]()
     # Boxes are listed by frame number, which a seek would lose.
     start = min(0 if getattr(clip, "boxes", None) else stretch_of(clip)[0] for clip in clips)
 

@@ -150,7 +150,7 @@ class IndexedSource(Source):
             raise VideoError(f"{self.name}: holds no frames")
         self.end = float(self._times[-1] + 1 / fps)
         first = self._pixels(Picture(0, 0.0, contents[0]))
-        self._describe(*first.shape[:2], fps, self.end)
+        self._describe(first.shape[0], first.shape[1], fps, self.end)
         if is_deep(first):
             samples = (Picture(i, 0.0, contents[i]) for i in spread_over(len(contents)))
             self._white = deep_white(map(self._pixels, samples))

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from actionboe.core.errors import InputError, check_choice, check_number
-from actionboe.core.storage import StrPath, output_path
+from actionboe.core.outputs import StrPath
+from actionboe.core.storage import output_path
 from actionboe.video.clips import MAX_FPS
 
 SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv")
