@@ -1,6 +1,6 @@
 """Finding the clips that share a scene, to stand in for groups where none are given."""
 
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,17 +8,20 @@ from numpy.typing import NDArray
 from scipy.cluster.hierarchy import linkage, to_tree
 from scipy.spatial.distance import squareform
 
+from actionboe.camera.borders import is_blank
+from actionboe.camera.framing import reframed
 from actionboe.core.arrays import Floats, Indices, unit_rows
 from actionboe.core.errors import InputError
 from actionboe.features.features import AnyFeatures
 from actionboe.features.pretrained.scenes import brightened
 from actionboe.video.live import Stream
-from actionboe.video.reading import open_video, sample_pictures
+from actionboe.video.reading import open_video
 from actionboe.video.sharing import map_clips
 
 MAX_CLIPS = 15_000  # their distances then take 2 GB
 _THUMBNAIL = (24, 32)
 _N_PICTURES, _FPS = 3, 2  # the first second is enough, and cheap to decode
+_OPENING = 30 * _FPS  # pictures among which a blank lead-in must end
 _BINS = np.array([8, 16, 16])  # of brightness, and of blue and red less brightness
 _LUMA = np.array([0.299, 0.587, 0.114])
 _LAYOUT_SHARE = 0.05  # of the distance; the rest is colour, which survives a moving camera
@@ -77,10 +80,14 @@ def _look(clip: Any) -> Floats | None:
         return None
     try:
         with open_video(clip) as source:
-            first = islice(sample_pictures(source, clip, _FPS), _N_PICTURES)
-            pictures = brightened(np.array([source.colour(p, *_THUMBNAIL) for p in first]))
+            opening = islice(reframed(source, clip, None, _FPS), _OPENING)  # without any bars
+            thumbnails = (source.colour(picture, *_THUMBNAIL) for picture in opening)
+            first = list(islice(dropwhile(is_blank, thumbnails), _N_PICTURES))
     except InputError:  # extraction will say what is wrong
         return None
+    if not first:
+        return None
+    pictures = brightened(np.array(first))
     luma = pictures @ _LUMA
     colours = [luma / 256, *(0.5 + (pictures[..., i] - luma) / 200 for i in (2, 0))]
     # Grey lies on the bins' edges, so that a faint tint shows; pure grey is nudged to one side.

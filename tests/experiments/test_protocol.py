@@ -41,6 +41,17 @@ def test_clips_of_one_scene_stay_on_one_side(n_folds, words, eight_walls):
     assert protocol.groups is None and len(set(protocol.units)) == 8
 
 
+@pytest.mark.parametrize(
+    "padding", [((30, 0), (0, 0)), ((0, 0), (48, 48))], ids=["black lead-in", "black bars"]
+)
+def test_what_all_clips_add_to_their_scene_is_ignored(padding, eight_walls):
+    clips, walls = eight_walls
+    larger = (clip.repeat(9, axis=0).repeat(4, axis=1).repeat(4, axis=2) for clip in clips)
+    padded = [np.pad(clip, (*padding, (0, 0), (0, 0))) for clip in larger]
+    scenes = find_scenes(padded, walls % 2).numbers
+    assert len(set(zip(scenes, walls, strict=True))) == len(set(scenes)) == 8
+
+
 def test_dark_scenes_are_told_apart(eight_walls):
     clips, walls = eight_walls
     scenes = find_scenes([clip // 12 for clip in clips], walls % 2).numbers
