@@ -274,8 +274,9 @@ class LGSR(WindowClassifier):
                 errors, norms = np.ones(len(atoms)), np.zeros(len(atoms))
                 for k, code in codes.items():
                     residual = windows - code @ blocks.atoms[k]
-                    errors[known[k]] = max(np.linalg.norm(residual) / np.linalg.norm(windows), 1e-6)
+                    errors[known[k]] = np.linalg.norm(residual) / np.linalg.norm(windows)
                     norms[known[k]] = np.linalg.norm(code) / np.sqrt(len(windows))
+                errors = np.maximum(errors, 1e-6)
                 row[:] = apply_equation("criterion", rule, errors, norms, shape=errors.shape)
             return scores
 

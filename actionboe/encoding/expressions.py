@@ -311,10 +311,10 @@ _OWN_COSTS = Expressions.costs
 def _flip(clip: Features) -> Features:
     """Give the features of a clip's mirror image."""
     clip = clip.in_view()
-    positions = clip.positions * [1, 1, -1] + [0, 0, clip.shape[2] - 1]
-    return replace(
-        clip, positions=positions, descriptors=clip.descriptors.take(clip.mirror, axis=1)
-    )
+    positions = clip.positions.copy()
+    positions[:, 2] = clip.shape[2] - 1 - positions[:, 2]
+    descriptors = clip.descriptors.take(np.asarray(clip.mirror), axis=1)
+    return replace(clip, positions=positions, descriptors=descriptors)
 
 
 class RootFrequencies(Transformer):
