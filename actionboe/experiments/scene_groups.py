@@ -28,7 +28,7 @@ _LAYOUT_SHARE = 0.05  # of the distance; the rest is colour, which survives a mo
 _SAME_SCENE = 0.4  # the most mean distance between the clips of two parts of one scene
 # A scene that holds more of one class, or of all, would leave too little to train on.
 _MOST_OF_ONE, _MOST_OF_ALL = 0.8, 0.4
-_PART = 0.15  # a scene that all classes share gives none away, so it is cut into parts this small
+_PART = 0.21  # a scene that all classes share gives none away, so it is cut into fifths or less
 
 
 class Scenes(NamedTuple):
