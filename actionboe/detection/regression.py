@@ -21,7 +21,7 @@ CHOICES: dict[str, tuple[float, ...]] = {
     "near": (1, 0.4),
     "direction": (0, 0.5),
     "scene": (0.5, 0, 1),
-    "place": (0.4, 0, 1),
+    "place": (0.2, 0, 1),
     "picture": (0, 1, 3),
 }
 """The penalty, and the weights on parts and times. The first stands unless another does better."""
