@@ -20,6 +20,7 @@ import actionboe as ab
 from actionboe.core.chains import take
 from actionboe.core.folds import leave_out
 from actionboe.core.parallel import workers
+from actionboe.detection.bout_detector import fixed_view
 from actionboe.detection.footage import open_recordings
 from actionboe.detection.scoring import measure
 from actionboe.detection.states import UNSCORED, runs_of
@@ -98,7 +99,7 @@ def beside_the_network(fir: Path) -> Row:
     """Cross-validate both on the same step vectors, which neither is charged for."""
     scored, method = ab.load_annotations(fir), ab.BoutDetector().make_method()
     seconds, ours, theirs, truth = np.zeros(2), [], [], []
-    with workers(1), open_recordings(scored.recordings, method.make_extractor()) as stretches:
+    with workers(1), open_recordings(scored.recordings, fixed_view(method)) as stretches:
         grid = Grid.of(0.64, stretches[0].footage.extractor.fps, 2)
         for training, testing in leave_out(scored.folds):
             steps, members, encoder = encode_steps(

@@ -19,6 +19,7 @@ import numpy as np
 import actionboe as ab
 from actionboe.core.chains import take
 from actionboe.core.folds import leave_out
+from actionboe.detection.bout_detector import fixed_view
 from actionboe.detection.footage import inner_folds, open_recordings
 from actionboe.detection.scanner import Scanner
 from actionboe.detection.scoring import measure, union, within
@@ -87,7 +88,7 @@ def main(table: str, n_seeds: str = "12") -> None:
     warnings.simplefilter("ignore")
     scored, method = ab.load_annotations(table), ab.BoutDetector().make_method()
     folds, results = [], defaultdict(list)
-    with open_recordings(scored.recordings, method.make_extractor()) as stretches:
+    with open_recordings(scored.recordings, fixed_view(method)) as stretches:
         for training, testing in leave_out(scored.folds):
             pool, test = take(stretches, training), take(stretches, testing)
             steps, _, encoder = encode_steps(pool, scored.behaviours, method, GRID)
