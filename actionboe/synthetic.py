@@ -161,7 +161,7 @@ def demo_clip(
     return Video(np.stack(list(map(figure.picture, poses, places))), FPS)
 
 
-@borrows(demo_clip)
+@borrows(demo_clip, check_output)
 def demo_dataset(
     folder: StrPath | None = None,
     *,
@@ -185,8 +185,6 @@ def demo_dataset(
         How often each person does each action.
     actions : sequence of str
         Some of the actions of `demo_clip`.
-    overwrite : bool
-        Replace even files that actionboe did not write, or that were edited since.
 
     Returns
     -------

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from sklearn import config_context
 from sklearn.svm import SVC
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from actionboe.classifiers.targets import number_classes
 from actionboe.core.arrays import Indices
 from actionboe.core.errors import InputError, check_choice, check_number
 from actionboe.core.parallel import map_threads
@@ -174,14 +174,7 @@ class ECOCSVM(Classifier):
         """
         self.check()
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
-        check_classification_targets(y)
-        self.classes_, y = np.unique(y, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise InputError("training needs at least two classes; got 1 class")
-        if len(y) > self.max_clips:
-            raise InputError(
-                f"the SVM takes at most {self.max_clips:,} training clips; got {len(y):,}"
-            )
+        self.classes_, y = number_classes(y, self.max_clips)
         self.codes_ = coding_matrix(self.coding, len(self.classes_), self.random_state)
         centre = np.asarray(X.mean(axis=0)).ravel()
         spread = 2 * (row_norms(X, squared=True).mean() - centre @ centre)

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from actionboe.classifiers.group_lasso import Blocks, GroupLasso
 from actionboe.core.arrays import Floats
 from actionboe.core.chains import take
+from actionboe.core.docstrings import borrows
 from actionboe.core.equations import apply_equation, check_equation
 from actionboe.core.errors import InputError, check_number
 from actionboe.core.folds import inner_splits
@@ -35,7 +36,7 @@ def min_re(errors: Floats, norms: Floats) -> Floats:
     errors : ndarray of shape (n_classes,)
         ``|S - A_k D_k| / |S|``: the share of a clip's windows that class k leaves unexplained.
     norms : ndarray of shape (n_classes,)
-        ``|A_k|`` over the root of the number of windows. This rule does not use it.
+        ``|A_k|`` over the root of the number of windows.
 
     Returns
     -------
@@ -45,15 +46,9 @@ def min_re(errors: Floats, norms: Floats) -> Floats:
     return 1 - errors
 
 
+@borrows(min_re)
 def max_wire(errors: Floats, norms: Floats) -> Floats:
     """Score classes by the maximum weighted inverse reconstruction error (MSPC-LC, section 3.4).
-
-    Parameters
-    ----------
-    errors : ndarray of shape (n_classes,)
-        ``|S - A_k D_k| / |S|``: the share of a clip's windows that class k leaves unexplained.
-    norms : ndarray of shape (n_classes,)
-        ``|A_k|`` over the root of the number of windows.
 
     Returns
     -------

@@ -4,16 +4,16 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from actionboe.classifiers.balance import level_scores
 from actionboe.classifiers.part_weights import (
     has_several_groups,
 )
+from actionboe.classifiers.targets import number_classes
 from actionboe.classifiers.weighted_ridge import fit_weighted, pieces_of
 from actionboe.core.arrays import Indices
-from actionboe.core.errors import InputError, check_choice, check_number
+from actionboe.core.errors import check_choice, check_number
 from actionboe.core.labels import check_labels
 from actionboe.core.stage import Classifier
 
@@ -76,14 +76,7 @@ class LinearClassifier(Classifier):
         self.check()
         layout = getattr(X, "parts", {}), getattr(X, "channels", {})
         X, y = validate_data(self, X, y, dtype=np.float32)
-        check_classification_targets(y)
-        self.classes_, y = np.unique(y, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise InputError("training needs at least two classes; got 1 class")
-        if len(y) > self.max_clips:
-            raise InputError(
-                f"the classifier takes at most {self.max_clips:,} training clips; got {len(y):,}"
-            )
+        self.classes_, y = number_classes(y, self.max_clips)
         groups, pieces = _group_numbers(groups, y), pieces_of(X.shape[1], *layout)
         weights, directions, (duals, self.intercept_, held_out) = fit_weighted(
             X, pieces, y, groups, self.alpha

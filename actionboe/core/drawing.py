@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError, check_choice, check_number
 from actionboe.core.fonts import choose_fonts
-from actionboe.core.outputs import StrPath, output_path
+from actionboe.core.outputs import StrPath, check_output, output_path
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c6d31")
 POINT_COLOUR = "#ff3b1f"
@@ -92,6 +93,7 @@ def resize_figure(figure: Any, width: str | float) -> None:
         text.set_fontsize(lettering * text.get_fontsize())
 
 
+@borrows(check_output)
 def save_figure(
     figure: Any,
     path: StrPath,
@@ -112,8 +114,6 @@ def save_figure(
         Dots for each inch.
     width : {"column", "page"} or float, optional
         First lay the figure out anew, 3.4, 6.3 or this many inches wide, for use without scaling.
-    overwrite : bool, default=False
-        Replace the file even if it is not a figure that was written here and left unedited.
 
     Examples
     --------

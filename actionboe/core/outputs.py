@@ -43,7 +43,7 @@ def check_output(
     ----------
     path : path-like
     overwrite : bool
-        Replace any file.
+        Replace the file even if actionboe did not write it, or it was edited since.
     kind : str
         What is to be written: one of `KINDS`.
     source : path-like, optional

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError
-from actionboe.core.outputs import StrPath
+from actionboe.core.outputs import StrPath, check_output
 from actionboe.core.summaries import counted, html_table
 from actionboe.data.boris_writing import write_boris_project
 from actionboe.data.groups import bare_spelling, check_division, describe_division, positions
@@ -193,6 +194,7 @@ class Annotations:
         recordings = _merged(recording for part in parts for recording in part.recordings)
         return Annotations(recordings, self.name, [b for part in parts for b in part.ethogram])
 
+    @borrows(check_output)
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write everything in a form that `load_annotations` reads back.
 
@@ -202,8 +204,6 @@ class Annotations:
             A name ending in .boris gets a BORIS project, with the videos and the ethogram. Any
             other gets a table: a workbook for .xlsx, tabs for .tsv, else CSV. Regions are written
             by name, so keep their file.
-        overwrite : bool
-            Replace the file even if it is not one of ours, or was edited since.
         """
         if not all(isinstance(recording.clip, Clip) for recording in self.recordings):
             raise InputError(f"{path}: cannot name a video that is only in memory")

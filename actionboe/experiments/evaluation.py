@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from actionboe.core.chains import take
 from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError, check_number
-from actionboe.core.outputs import StrPath
+from actionboe.core.outputs import StrPath, check_output
 from actionboe.core.parallel import workers
 from actionboe.core.storage import read_result, reporting_damage, restored, write_json
 from actionboe.data.recordings import Annotations
@@ -127,6 +127,7 @@ class Evaluation:
     def _wrong(self) -> list[int]:
         return [i for i, row in enumerate(self.predictions) if row["label"] != row["predicted"]]
 
+    @borrows(check_output)
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write the result as JSON.
 
@@ -134,8 +135,6 @@ class Evaluation:
         ----------
         path : path-like
             The file to write.
-        overwrite : bool, default=False
-            Replace it even if it is not a result that was written here and left unedited.
         """
         content = {"kind": "evaluation", "format_version": FORMAT_VERSION, **asdict(self)}
         write_json(path, content, overwrite=overwrite)

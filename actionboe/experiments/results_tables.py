@@ -10,8 +10,9 @@ from typing import Any
 
 import pandas as pd
 
+from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError, check_choice
-from actionboe.core.outputs import StrPath, output_path
+from actionboe.core.outputs import StrPath, check_output, output_path
 from actionboe.experiments.sweep_rows import settings_in
 from actionboe.experiments.tallies import Tally, tally
 
@@ -91,6 +92,7 @@ class ResultsTable:
         opening = '<table class="tex2jax_ignore mathjax_ignore">'
         return f"{opening}\n<thead>{head}</thead>\n<tbody>\n{body}</tbody>\n</table>\n"
 
+    @borrows(check_output)
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write the table to a file.
 
@@ -98,8 +100,6 @@ class ResultsTable:
         ----------
         path : path-like
             Its suffix, ``.tex``, ``.md`` or ``.html``, chooses the format.
-        overwrite : bool, default=False
-            Replace the file even if it is not a table that was written here and left unedited.
         """
         formats = {".tex": self.to_latex, ".md": self.to_markdown, ".html": self.to_html}
         suffix = Path(path).suffix.lower()

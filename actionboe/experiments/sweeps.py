@@ -11,7 +11,7 @@ from actionboe.core.chains import take
 from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError
 from actionboe.core.folds import Split, inner_splits
-from actionboe.core.outputs import StrPath
+from actionboe.core.outputs import StrPath, check_output
 from actionboe.core.parallel import workers
 from actionboe.core.storage import read_result, reporting_damage, write_json
 from actionboe.data.tables import write_table
@@ -81,6 +81,7 @@ class SweepResult(pd.DataFrame):
         """Return the table as plain values, with None where a setting has no such stage."""
         return self.astype(object).where(self.notna(), None).to_numpy().tolist()
 
+    @borrows(check_output)
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write the result to a file.
 
@@ -89,8 +90,6 @@ class SweepResult(pd.DataFrame):
         path : path-like
             Everything is written as JSON, or only the table if the name ends in ``.csv`` or
             ``.xlsx``.
-        overwrite : bool, default=False
-            Replace the file even if it is not a result that was written here and left unedited.
         """
         rows = self.rows()
         if str(path).lower().endswith((".csv", ".xlsx")):

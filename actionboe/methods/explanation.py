@@ -11,10 +11,11 @@ from scipy.ndimage import gaussian_filter
 from scipy.special import logsumexp
 
 from actionboe.core.arrays import Floats
+from actionboe.core.docstrings import borrows
 from actionboe.core.drawing import axes_or_new, blank_figure, plain, png_bytes, save_figure
 from actionboe.core.errors import InputError, check_choice
 from actionboe.core.fonts import choose_fonts
-from actionboe.core.outputs import StrPath
+from actionboe.core.outputs import StrPath, check_output
 from actionboe.features.features import AnyFeatures, Features, StoredFeatures
 from actionboe.numerics.kmeans import k_means
 from actionboe.video.clips import DEFAULT_FPS, Clip, Video
@@ -118,6 +119,7 @@ class Explanation:
     def _figure(self) -> Any:
         return self.plot(blank_figure(_SIZE).add_subplot()).figure
 
+    @borrows(check_output)
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write `plot` as a picture.
 
@@ -125,8 +127,6 @@ class Explanation:
         ----------
         path : path-like
             Its suffix, such as ``.png`` or ``.pdf``, chooses the format.
-        overwrite : bool
-            Replace a file even if it is not one that we drew, or was edited since.
         """
         save_figure(self._figure(), path, overwrite=overwrite)
 

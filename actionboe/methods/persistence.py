@@ -11,9 +11,10 @@ import numpy as np
 from scipy import sparse
 
 import actionboe
+from actionboe.core.docstrings import borrows
 from actionboe.core.errors import FunctionError, InputError
 from actionboe.core.fingerprint import RUNTIME_PARAMETERS
-from actionboe.core.outputs import StrPath
+from actionboe.core.outputs import StrPath, check_output
 from actionboe.core.stage import Stage
 from actionboe.core.storage import read_archive, reporting_damage, write_archive
 from actionboe.features.pretrained.checkpoint import is_folder
@@ -22,6 +23,7 @@ from actionboe.features.pretrained.folders import find_folder, note_folder
 FORMAT_VERSION = 2
 
 
+@borrows(check_output)
 def save_model(model: Stage, path: StrPath, *, overwrite: bool = False) -> None:
     """Write a fitted estimator to an ``.npz`` file, atomically.
 
@@ -29,8 +31,6 @@ def save_model(model: Stage, path: StrPath, *, overwrite: bool = False) -> None:
     ----------
     path : path-like
         Where to write. An earlier model there is replaced.
-    overwrite : bool
-        Replace a file even if it is no model of ours, or is read-only.
     """
     stored, arrays = as_stored(model)
     content = {"actionboe": actionboe.__version__, "model": stored}

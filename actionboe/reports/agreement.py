@@ -9,7 +9,7 @@ import numpy as np
 from actionboe.annotations.loading import load_annotations
 from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError
-from actionboe.core.outputs import StrPath
+from actionboe.core.outputs import StrPath, check_output
 from actionboe.core.storage import read_result, reporting_damage, restored, write_json
 from actionboe.core.summaries import counted, html_table
 from actionboe.data.recordings import Bout
@@ -122,6 +122,7 @@ class Agreement:
 
         return plot_agreement(self, ax)
 
+    @borrows(check_output)
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write the result as JSON.
 
@@ -129,8 +130,6 @@ class Agreement:
         ----------
         path : path-like
             The file to write.
-        overwrite : bool, default=False
-            Replace even a file that actionboe did not write, or that was edited since.
         """
         content = {"kind": _KIND, "format_version": FORMAT_VERSION, **asdict(self)}
         write_json(path, content, overwrite=overwrite)

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError
 from actionboe.core.outputs import PARTIAL_PREFIX, StrPath, check_output
 from actionboe.core.storage import plain_value, write_json
@@ -34,6 +35,7 @@ from actionboe.reports.scans import scan_video, videos_in
 from actionboe.video.clips import Clip, Region, clip_name, natural_key
 
 
+@borrows(check_output)
 def detect_batch(
     model: Any,
     videos: Any,
@@ -59,8 +61,6 @@ def detect_batch(
         ``all_bouts.csv``, ``all_summary.csv`` and ``all_videos.csv``.
     regions : path-like or list of Region, optional
         Parts of the picture, each of which is judged as a recording of its own.
-    overwrite : bool, default=False
-        Replace results from another model or other settings, and files that were edited.
     **settings
         Those that `detect` takes, such as ``threshold``.
 

@@ -10,7 +10,7 @@ import numpy as np
 from actionboe.annotations.loading import load_annotations
 from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError, check_number
-from actionboe.core.outputs import StrPath
+from actionboe.core.outputs import StrPath, check_output
 from actionboe.core.summaries import counted, html_table, name_some
 from actionboe.data.recordings import Annotations, Recording
 from actionboe.data.tables import write_table
@@ -58,6 +58,7 @@ class Summary:
 
         return pd.DataFrame(self.rows, columns=self.columns)
 
+    @borrows(check_output)
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write the rows as a table.
 
@@ -65,8 +66,6 @@ class Summary:
         ----------
         path : path-like
             A name that ends in ``.xlsx`` gets a workbook, and any other CSV.
-        overwrite : bool, default=False
-            Replace even a file that actionboe did not write, or that was edited since.
         """
         write_table(path, self.columns, self.rows, overwrite=overwrite)
 

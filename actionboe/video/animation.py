@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from actionboe.core.docstrings import borrows
 from actionboe.core.drawing import POINT_COLOUR, captioned, html_image
 from actionboe.core.errors import InputError, check_number
 from actionboe.core.fonts import picture_font
-from actionboe.core.outputs import StrPath, output_path
+from actionboe.core.outputs import StrPath, check_output, output_path
 from actionboe.video.clips import Clip
 from actionboe.video.reading import as_clip, open_video, sample_pictures
 
@@ -57,6 +58,7 @@ class Animation:
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         return self.png, {"width": self.width}
 
+    @borrows(check_output)
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write the animation as a PNG file.
 
@@ -64,8 +66,6 @@ class Animation:
         ----------
         path : path-like
             The file to write. Its name ends in ``.png``.
-        overwrite : bool, default=False
-            Replace it even if it is not a figure that was written here and left unedited.
         """
         if not str(path).lower().endswith((".png", ".apng")):
             raise InputError(f"{path}: an animation is a PNG file, so its name must end in .png")

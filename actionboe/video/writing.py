@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError, check_choice, check_number
-from actionboe.core.outputs import StrPath
+from actionboe.core.outputs import StrPath, check_output
 from actionboe.core.storage import output_path
 from actionboe.video.clips import MAX_FPS
 
@@ -17,6 +18,7 @@ SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv")
 _BT601 = 6  # the matrix of FFmpeg's conversion; untagged, large frames are played as BT.709
 
 
+@borrows(check_output)
 def write_video(
     path: StrPath, frames: Iterable[Any], fps: float, *, crf: int = 20, overwrite: bool = False
 ) -> None:
@@ -33,8 +35,6 @@ def write_video(
         Frames a second.
     crf : int, default=20
         x264's quality, from 1 (best, largest) to 51.
-    overwrite : bool
-        Replace a file even if it is not one that we wrote, or was edited since.
     """
     import av
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from actionboe.core.arrays import Floats, Indices
 from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError, check_numbers
-from actionboe.features.points.stages import FrameDetector
+from actionboe.features.points.stages import Detector, FrameDetector
 from actionboe.numerics.filters import Ring, SpatialFilter, gaussian_taps, grey_planes
 from actionboe.numerics.jit import kernel
 from actionboe.numerics.simd import LANES, load, maximum, splat, store
@@ -67,14 +67,9 @@ class Dollar(FrameDetector):
             yield _quadrature_energy(blurred.data, window, halves, radii, out.slot)
 
 
-@borrows(Dollar)
+@borrows(Dollar, Detector.detect)
 def dollar(frames: ArrayLike, **parameters: Any) -> Indices:
     """Find the places in a clip where the picture changes most.
-
-    Parameters
-    ----------
-    frames : array-like of shape (t, y, x)
-        Grey pictures.
 
     Returns
     -------

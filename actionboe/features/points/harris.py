@@ -11,7 +11,7 @@ from actionboe.core.arrays import Floats, Indices
 from actionboe.core.docstrings import borrows
 from actionboe.core.equations import apply_equation, check_equation, is_replaced
 from actionboe.core.errors import check_number
-from actionboe.features.points.stages import FrameDetector
+from actionboe.features.points.stages import Detector, FrameDetector
 from actionboe.numerics.filters import (
     Ring,
     SpatialFilter,
@@ -115,16 +115,12 @@ class Harris3D(FrameDetector):
         _, smoothing, _, integration = self._taps()
         return len(smoothing) // 2 + 1 + len(integration) // 2
 
+    @borrows(Detector.detect)
     def structure_tensor(self, frames: ArrayLike) -> StructureTensor:
         """Compute the second-moment matrix ``mu`` at every voxel (D-STBoE, equation 2).
 
         The gradient is that of the smoothed clip, with grey in 0 to 1, times the smoothing's
         standard deviation. Its products are averaged over twice the smoothing variance.
-
-        Parameters
-        ----------
-        frames : array-like of shape (t, y, x)
-            Grey pictures.
 
         Returns
         -------
@@ -172,14 +168,9 @@ class Harris3D(FrameDetector):
 _OWN_CORNERNESS, _OWN_TENSOR = harris_cornerness, Harris3D.structure_tensor
 
 
-@borrows(Harris3D)
+@borrows(Harris3D, Detector.detect)
 def harris3d(frames: ArrayLike, **parameters: Any) -> Indices:
     """Find the space-time corners of a clip.
-
-    Parameters
-    ----------
-    frames : array-like of shape (t, y, x)
-        Grey pictures.
 
     Returns
     -------

@@ -96,16 +96,9 @@ class SIFT3D(Descriptor):
         return out
 
 
-@borrows(SIFT3D)
+@borrows(SIFT3D, Descriptor.describe)
 def sift3d(frames: ArrayLike, points: ArrayLike, **parameters: Any) -> Floats:
     """Describe points with 3D SIFT.
-
-    Parameters
-    ----------
-    frames : array-like of shape (t, y, x)
-        Grey pictures.
-    points : array-like of shape (n, 3)
-        (t, y, x).
 
     Returns
     -------

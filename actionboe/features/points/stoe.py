@@ -95,13 +95,9 @@ class STOE(Descriptor):
             order = np.append(order, len(order) + places)
         return order
 
+    @borrows(Descriptor.describe)
     def energies(self, frames: ArrayLike) -> Floats:
         """Compute the normalised energies at every voxel.
-
-        Parameters
-        ----------
-        frames : array-like of shape (t, y, x)
-            Grey pictures.
 
         Returns
         -------
@@ -191,16 +187,9 @@ def _summed_entropy(fine: Floats, k: int) -> Floats:
     return -xlogy(shares, shares).sum(axis=2) / np.float32(np.log(k) / k)
 
 
-@borrows(STOE)
+@borrows(STOE, Descriptor.describe)
 def stoe(frames: ArrayLike, points: ArrayLike, **parameters: Any) -> Floats:
     """Describe points by their oriented energies.
-
-    Parameters
-    ----------
-    frames : array-like of shape (t, y, x)
-        Grey pictures.
-    points : array-like of shape (n, 3)
-        (t, y, x).
 
     Returns
     -------

@@ -1,0 +1,23 @@
+"""Checking the labels that a classifier of vectors is given."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.multiclass import check_classification_targets
+
+from actionboe.core.arrays import Indices
+from actionboe.core.errors import InputError
+
+
+def number_classes(y: NDArray[Any], max_clips: int) -> tuple[NDArray[Any], Indices]:
+    """Return the sorted classes, and each clip's index into them."""
+    check_classification_targets(y)
+    classes, numbers = np.unique(y, return_inverse=True)
+    if len(classes) < 2:
+        raise InputError("training needs at least two classes; got 1 class")
+    if len(y) > max_clips:
+        raise InputError(
+            f"the classifier takes at most {max_clips:,} training clips; got {len(y):,}"
+        )
+    return classes, numbers
