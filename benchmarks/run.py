@@ -73,7 +73,7 @@ def share_blas_kernel() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("clips", type=Path, help="holds weizmann, ucf9, sports8, kth2 and urfall")
+    parser.add_argument("clips", type=Path, help="holds weizmann, ucf9, sports8, fir and urfall")
     parser.add_argument("suites", nargs="*", help=f"by default all: {', '.join(SUITES)}")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
