@@ -19,10 +19,12 @@ import numpy as np
 import actionboe as ab
 from actionboe.core.chains import take
 from actionboe.core.folds import leave_out
+from actionboe.data.recordings import bouts_within
+from actionboe.data.spans import union
 from actionboe.detection.bout_detector import fixed_view
 from actionboe.detection.footage import inner_folds, open_recordings
 from actionboe.detection.scanner import Scanner
-from actionboe.detection.scoring import measure, union, within
+from actionboe.detection.scoring import measure
 from actionboe.detection.sequence_model import Steps, fit_sequence
 from actionboe.detection.settings import USUAL_THRESHOLD
 from actionboe.detection.states import find_states, step_weights
@@ -38,7 +40,7 @@ def train(pool: list[Any], done: list[Any], encoder: Any) -> tuple[Scanner, list
     """Fit on the `done` spans of (stretch, vectors) pairs. Also counts each behaviour's bouts."""
     used = [i for i, spans in enumerate(done) if spans]
     stretches = [
-        replace(s, scored=(spans := union(np.array(done[i]))), bouts=within(s.bouts, spans))
+        replace(s, scored=(spans := union(np.array(done[i]))), bouts=bouts_within(s.bouts, spans))
         for i, (s, _) in zip(used, take(pool, used), strict=True)
     ]
     labels, counts = np.unique([b.label for s in stretches for b in s.bouts], return_counts=True)

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError
 from actionboe.core.outputs import StrPath, check_output
@@ -92,8 +94,9 @@ class Recording:
         return [(start, start + self.duration)] if self.scored is None else join_spans(self.scored)
 
 
-def bouts_within(bouts: Iterable[Bout], spans: Sequence[Span]) -> list[Bout]:
+def bouts_within(bouts: Iterable[Bout], spans: Any) -> list[Bout]:
     """Cut bouts down to their parts in some joined `spans`."""
+    spans = np.reshape(spans, (-1, 2)).tolist()
     return [
         bout if part == (bout.start, bout.end) else replace(bout, start=part[0], end=part[1])
         for bout in bouts

@@ -11,26 +11,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from actionboe.annotations.loading import load_annotations
 from actionboe.camera.footage import footage_range
+from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError
-from actionboe.core.outputs import StrPath
+from actionboe.core.outputs import StrPath, check_output
 from actionboe.core.parallel import workers
 from actionboe.core.stage import Stage
 from actionboe.core.summaries import name_some
-from actionboe.data.recordings import Annotations
+from actionboe.data.recordings import Annotations, bouts_within
+from actionboe.data.spans import lengths, without
 from actionboe.detection.decoder import Table
 from actionboe.detection.footage import Stretch, open_recordings
 from actionboe.detection.lone_windows import LoneWindows, layered_chances
 from actionboe.detection.results import name_of
 from actionboe.detection.scanner import Scanner
 from actionboe.detection.scanning import detect
-from actionboe.detection.scoring import (
-    lengths,
-    of_label,
-    seemingly_unscored,
-    spans_of,
-    within,
-    without,
-)
+from actionboe.detection.scoring import of_label, seemingly_unscored, spans_of
 from actionboe.detection.sequence_model import SequenceModel, fit_sequence
 from actionboe.detection.settings import (
     SETTINGS,
@@ -147,7 +142,19 @@ class BoutDetector(Stage):
             The labels to be learned, which a setting for some behaviours must be among.
         """
         check_settings(self.get_params(deep=False), behaviours)
-        self.make_method().chain()
+        method = self.make_method()
+        classifier, defaults = method.chain()[-1][1], type(method)().get_params()
+        unused = [
+            name
+            for name, value in method.get_params(deep=False).items()
+            if name != "random_state" and hasattr(classifier, name) and value != defaults[name]
+        ]
+        if unused and behaviours is not None:
+            warnings.warn(
+                f"{name_some(unused)}: no effect, as a detector's sequence model takes the place "
+                "of its method's classifier",
+                stacklevel=3,
+            )
         if behaviours is not None and not 0 < len(behaviours) <= MAX_BEHAVIOURS:
             raise InputError(
                 f"need scored bouts of 1 to {MAX_BEHAVIOURS} behaviours; got {len(behaviours)}"
@@ -225,7 +232,7 @@ class BoutDetector(Stage):
         for i, gaps in enumerate(seemingly_unscored(found, truth, [s.scored for s in stretches])):
             if stretches[i].recording in unranged:
                 doubts += _named(stretches[i], gaps)
-                found[i] = within(found[i], without(stretches[i].scored, gaps))
+                found[i] = bouts_within(found[i], without(stretches[i].scored, gaps))
         self.held_out_, self.merits_ = {}, {}
         for label, settings in self.settings_.items():
             if "threshold" not in given[label]:
@@ -286,6 +293,7 @@ class BoutDetector(Stage):
         """
         return detect(self, video, regions=regions, **settings)
 
+    @borrows(check_output)
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write the fitted detector to an ``.npz`` file, atomically. `load_model` reads it.
 
@@ -293,8 +301,6 @@ class BoutDetector(Stage):
         ----------
         path : path-like
             Where to write. An earlier model there is replaced.
-        overwrite : bool
-            Replace a file even if it is no model of ours, or is read-only.
         """
         check_is_fitted(self)
         save_model(self, path, overwrite=overwrite)

@@ -22,10 +22,10 @@ from actionboe.core.folds import deal_folds
 from actionboe.core.parallel import distribute, on_cluster
 from actionboe.core.progress import progress_bar
 from actionboe.core.summaries import name_some
-from actionboe.data.recordings import Bout, Recording
-from actionboe.data.spans import Span, join_spans
+from actionboe.data.recordings import Bout, Recording, bouts_within
+from actionboe.data.spans import Span, Spans, join_spans, lengths, union, without
 from actionboe.detection.results import name_of
-from actionboe.detection.scoring import Spans, lengths, spans_of, union, within, without
+from actionboe.detection.scoring import spans_of
 from actionboe.detection.watching import Watched, check_hours, origin_of
 from actionboe.detection.windows import Grid, Section, sections
 from actionboe.features.cache import FeatureCache, as_cache, clip_identity, digest
@@ -171,7 +171,7 @@ class Stretch:
     def part(self, start: float, end: float) -> "Stretch":
         """Keep seconds `start` to `end`."""
         scored = without(self.scored, [(-np.inf, start), (end, np.inf)])
-        bouts = [b for b in within(self.bouts, scored) if b.start < end or end == self.end]
+        bouts = [b for b in bouts_within(self.bouts, scored) if b.start < end or end == self.end]
         return replace(self, start=start, end=end, scored=scored, bouts=bouts)
 
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from actionboe.core.outputs import StrPath
+from actionboe.core.docstrings import borrows
+from actionboe.core.outputs import StrPath, check_output
 from actionboe.core.summaries import counted, html_table
 from actionboe.data.recordings import Bout
 from actionboe.data.tables import write_table
@@ -106,6 +107,7 @@ class Detection:
 
         return pd.DataFrame(self.summary_rows(), columns=self._header(SUMMARY_COLUMNS))
 
+    @borrows(check_output)
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write the bouts as a table, which `load_annotations` reads.
 
@@ -113,8 +115,6 @@ class Detection:
         ----------
         path : path-like
             A ``.csv``, ``.tsv`` or ``.xlsx`` file.
-        overwrite : bool
-            Replace a file even if it is no result of ours, or was edited since.
         """
         write_table(path, self._header(BOUT_COLUMNS), self.bout_rows(), overwrite=overwrite)
 
@@ -132,6 +132,7 @@ class Detection:
 
         return plot_timeline(self, truth, ax)
 
+    @borrows(check_output)
     def write_overlay(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write a copy of the video, without sound, with the bouts' labels drawn on.
 
@@ -139,8 +140,6 @@ class Detection:
         ----------
         path : path-like
             A video file, such as ``night.labelled.mp4``.
-        overwrite : bool
-            Replace a file even if it is no overlay of ours.
         """
         from actionboe.detection.overlay import write_overlay
 

@@ -10,11 +10,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from actionboe.core.errors import InputError, check_choice
 from actionboe.core.parallel import stream_threads
-from actionboe.data.recordings import Bout
+from actionboe.data.recordings import Bout, bouts_within
 from actionboe.detection.decoder import Table
 from actionboe.detection.footage import Stretch
 from actionboe.detection.lone_windows import LoneWindows, class_chances, usual_settings
-from actionboe.detection.scoring import within
 from actionboe.detection.sequence_model import SequenceModel
 from actionboe.detection.settings import LIMITS, Settings, check_settings, setting_for
 from actionboe.detection.windows import Grid
@@ -67,7 +66,9 @@ class Scanner:
         if chances is None:
             described: Any = stream_threads(self.model.describe, stretch.sections(self.grid))
             chances = self.model.chances(described)
-        found = within(self.bouts(chances, stretch.start, lambda: stretch.end), stretch.scored)
+        found = bouts_within(
+            self.bouts(chances, stretch.start, lambda: stretch.end), stretch.scored
+        )
         return sorted(found, key=lambda bout: (bout.start, bout.end))
 
 

@@ -15,14 +15,13 @@ from actionboe.camera.footage import warn_if_unlike
 from actionboe.core.errors import InputError, VideoError
 from actionboe.core.parallel import stream_threads, workers
 from actionboe.core.summaries import name_some
-from actionboe.data.recordings import Bout
+from actionboe.data.recordings import Bout, bouts_within
 from actionboe.data.regions import regions_for
-from actionboe.data.spans import Span
+from actionboe.data.spans import Span, covers, without
 from actionboe.detection.decoder import Table
 from actionboe.detection.footage import seconds_bar
 from actionboe.detection.results import Detection, name_of
 from actionboe.detection.scanner import Scanner, scanner_of
-from actionboe.detection.scoring import covers, within, without
 from actionboe.detection.watching import Watched, check_hours, origin_of
 from actionboe.detection.windows import Section, sections
 from actionboe.features.features import Features
@@ -112,7 +111,7 @@ class Scan:
         """Yield each bout as it is settled, and keep nothing."""
         chances = self.scanner.model.chances(self._described()) if chances is None else chances
         for bout in self.scanner.bouts(chances, self.start, self.end):
-            yield from within([bout], without([(-np.inf, np.inf)], self._watched.damaged))
+            yield from bouts_within([bout], without([(-np.inf, np.inf)], self._watched.damaged))
 
     def run(
         self,

@@ -1,7 +1,7 @@
 """How well found bouts agree with scored ones: by event, by frame and by the hour."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,14 @@ from numpy.typing import NDArray
 
 from actionboe.core.arrays import Indices
 from actionboe.data.recordings import Bout
-from actionboe.data.spans import other_time, parts_within
-
-Spans = NDArray[np.float64]
-"""Rows of (start, end), in seconds."""
+from actionboe.data.spans import (
+    Spans,
+    covers,
+    lengths,
+    union,
+    widen,
+    without,
+)
 
 OVERLAP = 0.5
 OVERLAPS = (0.1, 0.3, 0.5, 0.7, 0.9)
@@ -30,42 +34,12 @@ def spans_of(bouts: Iterable[Bout], label: Any = None) -> Spans:
     return np.array(rows, float).reshape(-1, 2)
 
 
-def lengths(spans: Spans) -> NDArray[np.float64]:
-    """How long each span lasts."""
-    return spans[:, 1] - spans[:, 0]
-
-
-def widen(spans: Spans, least: Any) -> Spans:
-    """Stretch each span that is shorter than `least` to that, about its middle."""
-    return spans + np.outer(np.maximum(least - lengths(spans), 0), (-0.5, 0.5))
-
-
-def union(spans: Spans) -> Spans:
-    """Merge the spans that touch. The result is in order."""
-    starts, ends = np.sort(spans, axis=0).T
-    apart = np.flatnonzero(starts[1:] > ends[:-1])
-    return np.column_stack([np.r_[starts[:1], starts[apart + 1]], np.r_[ends[apart], ends[-1:]]])
-
-
-def without(spans: Any, holes: Any) -> Spans:
-    """What is left of `spans` outside the `holes`."""
-    other = other_time(np.reshape(holes, (-1, 2)).tolist())
-    return np.reshape([part for a, b in spans for part in parts_within(a, b, other)], (-1, 2))
-
-
-def within(bouts: Iterable[Bout], spans: Spans) -> list[Bout]:
-    """Cut bouts down to their parts in `spans`, which are in order and apart."""
-    kept = spans.tolist()
-    return [
-        replace(bout, start=start, end=end)
-        for bout in bouts
-        for start, end in parts_within(bout.start, bout.end, kept)
-    ]
-
-
-def covers(spans: Spans, times: Any) -> NDArray[np.bool_]:
-    """Say which of `times` lie in `spans`, which are in order and apart."""
-    return np.searchsorted(spans.ravel(), times, "right") % 2 == 1
+def by_label(bouts: Iterable[Bout]) -> dict[Any, Spans]:
+    """The start and end of each behaviour's bouts."""
+    grouped = defaultdict(list)
+    for bout in bouts:
+        grouped[bout.label].append((bout.start, bout.end))
+    return {label: np.array(spans, float) for label, spans in grouped.items()}
 
 
 def end_to_end(*sides: Sequence[Sequence[Bout]]) -> list[dict[Any, Spans]]:

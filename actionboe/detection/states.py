@@ -14,16 +14,9 @@ from numpy.typing import NDArray
 
 from actionboe.core.arrays import Floats, Indices
 from actionboe.core.chains import take
+from actionboe.data.spans import covers, lengths, union, widen
 from actionboe.detection.footage import Stretch
-from actionboe.detection.scoring import (
-    covers,
-    end_to_end,
-    lengths,
-    meetings,
-    spans_of,
-    union,
-    widen,
-)
+from actionboe.detection.scoring import end_to_end, meetings, spans_of
 from actionboe.detection.windows import Grid
 
 UNSCORED = -1

@@ -14,12 +14,12 @@ from actionboe.core.errors import check_number
 from actionboe.core.parallel import workers
 from actionboe.data.recordings import Annotations
 from actionboe.data.regions import regions_for
-from actionboe.data.spans import Span
+from actionboe.data.spans import Span, without
 from actionboe.detection.bout_detector import as_annotations
 from actionboe.detection.results import Detection, name_of, region_of
 from actionboe.detection.scanner import Scanner, scanner_of
 from actionboe.detection.scanning import Scan
-from actionboe.detection.scoring import spans_of, without
+from actionboe.detection.scoring import spans_of
 from actionboe.features.features import Features
 from actionboe.video.clips import Clip, Video
 from actionboe.video.reading import as_clip, in_region

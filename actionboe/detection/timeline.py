@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from actionboe.core.drawing import COLOURS, add_legend, axes_or_new, plain, tidy_axes
-from actionboe.detection.scoring import lengths, spans_of
+from actionboe.data.spans import lengths
+from actionboe.detection.scoring import spans_of
 
 _TRUTH_COLOUR = "0.25"
 _MOST_POINTS = 2000  # of a probability curve; more than a figure has pixels across

@@ -11,9 +11,10 @@ import numpy as np
 from sklearn.base import clone
 
 from actionboe.core.chains import take
+from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError, check_number
 from actionboe.core.folds import Split, leave_out
-from actionboe.core.outputs import StrPath
+from actionboe.core.outputs import StrPath, check_output
 from actionboe.core.parallel import distribute, workers
 from actionboe.core.storage import read_result, reporting_damage, restored, write_json
 from actionboe.core.summaries import counted, html_table
@@ -118,6 +119,7 @@ class DetectionEvaluation:
 
         return pd.DataFrame(self.predictions)
 
+    @borrows(check_output)
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write the result as JSON.
 
@@ -125,8 +127,6 @@ class DetectionEvaluation:
         ----------
         path : path-like
             Where to write. An earlier result there is replaced.
-        overwrite : bool
-            Replace a file even if it is no result of ours, or was edited since.
         """
         content = {"kind": _KIND, "format_version": FORMAT_VERSION, **asdict(self)}
         write_json(path, content, overwrite=overwrite)

@@ -13,20 +13,19 @@ from actionboe.core.outputs import StrPath, check_output
 from actionboe.core.storage import read_result, reporting_damage, restored, write_json
 from actionboe.core.summaries import counted, html_table
 from actionboe.data.recordings import Bout
-from actionboe.detection.scoring import (
-    POINT_SECONDS,
+from actionboe.data.spans import (
     Spans,
+    as_spans,
     covers,
+    intersection,
     lengths,
-    measure,
-    of_label,
-    spans_of,
     union,
     widen,
+    without,
 )
+from actionboe.detection.scoring import POINT_SECONDS, by_label, measure, of_label, spans_of
 from actionboe.reports.pairing import Pair, paired
 from actionboe.reports.scorings import as_annotations, video_of
-from actionboe.reports.spans import as_spans, by_label, difference, intersection
 
 FORMAT_VERSION = 1
 DIFFERENCE_COLUMNS = ("video", "region", "start", "end", "label", "only_in")
@@ -181,7 +180,7 @@ def _only_in(recording: dict[str, Any], label: str, side: str, other: str) -> Sp
     near = union(widen(theirs, 2 * POINT_SECONDS / 3 * (lengths(theirs) == 0)))
     points = mine[lengths(mine) == 0]
     lone = points[~covers(near, points[:, 0])]
-    time = difference(mine, theirs)
+    time = without(mine, theirs)
     return np.r_[time[lengths(time) >= 1e-3], lone]
 
 

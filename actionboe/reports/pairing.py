@@ -12,10 +12,9 @@ from typing import Any, NamedTuple
 from actionboe.core.errors import InputError
 from actionboe.core.summaries import name_some
 from actionboe.data.file_search import agreement
-from actionboe.data.recordings import Annotations, Bout, Recording
-from actionboe.detection.scoring import Spans, lengths, within
+from actionboe.data.recordings import Annotations, Bout, Recording, bouts_within
+from actionboe.data.spans import Spans, as_spans, intersection, lengths
 from actionboe.reports.scorings import is_open_ended, place_of, title_of, video_of
-from actionboe.reports.spans import as_spans, intersection
 
 Couple = tuple[Recording | None, Recording | None]
 """A recording as it is found and as it truly is. A table may lack it."""
@@ -63,7 +62,9 @@ def paired(found: Annotations, truth: Annotations) -> Iterator[Pair]:
                 replace(bout, label=spelling[bout.label]) if bout.label in spelling else bout
                 for bout in (mine.bouts if mine else [])
             ]
-            yield Pair(true, compared, within(bouts, compared), within(true.bouts, compared))
+            yield Pair(
+                true, compared, bouts_within(bouts, compared), bouts_within(true.bouts, compared)
+            )
 
 
 def _warn(message: str) -> None:

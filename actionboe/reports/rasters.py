@@ -9,9 +9,9 @@ import numpy as np
 
 from actionboe.core.drawing import COLOURS, add_legend, axes_or_new, plain, tidy_axes
 from actionboe.data.recordings import Annotations
-from actionboe.detection.scoring import Spans
+from actionboe.data.spans import Spans, as_spans, intersection, without
+from actionboe.detection.scoring import by_label
 from actionboe.reports.scorings import video_of
-from actionboe.reports.spans import as_spans, by_label, difference, intersection
 
 _WATCHED, _BOTH = "0.93", "0.55"
 _TALLEST = 60  # inches
@@ -60,7 +60,7 @@ def plot_agreement(agreement: Any, ax: Any = None) -> Any:
         boxes["both"].append(_boxes(intersection(found, truth), row - 0.35, 0.7))
         # Each side keeps to its half, so that neither hides the other's point events.
         for name, mine, other, top in (("found", found, truth, -0.35), ("truth", truth, found, 0)):
-            alone = difference(mine, other)
+            alone = without(mine, other)
             points = mine[mine[:, 0] == mine[:, 1]]
             boxes[f"only in {name}"].append(_boxes(np.r_[alone, points], row + top, 0.35))
     colours = {

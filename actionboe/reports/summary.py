@@ -12,11 +12,11 @@ from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError, check_number
 from actionboe.core.outputs import StrPath, check_output
 from actionboe.core.summaries import counted, html_table, name_some
-from actionboe.data.recordings import Annotations, Recording
+from actionboe.data.recordings import Annotations, Recording, bouts_within
+from actionboe.data.spans import Spans, as_spans, lengths, seconds_before, union
 from actionboe.data.tables import write_table
-from actionboe.detection.scoring import Spans, lengths, union, within
+from actionboe.detection.scoring import by_label
 from actionboe.reports.scorings import as_annotations, is_open_ended, place_of, video_of
-from actionboe.reports.spans import as_spans, by_label, seconds_before
 
 MAX_ROWS = 5_000_000
 _COLUMNS = (
@@ -149,7 +149,7 @@ def _rows(recording: Recording, labels: list[str], bin: float | None) -> Iterato
     else:
         starts = (bin * np.arange(start // bin, end / bin)).round(9)
         edges = np.r_[starts[starts < end - 5e-4], end]
-    bouts = by_label(within(recording.bouts, watched))
+    bouts = by_label(bouts_within(recording.bouts, watched))
     figures = [_figures(bouts.get(label, as_spans([])), edges) for label in labels]
     observed, times = (
         np.diff(seconds_before(watched, edges)).round(3).tolist(),

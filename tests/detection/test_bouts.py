@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from actionboe import Bout, Features, FisherVectors
+from actionboe.data.spans import union, without
 from actionboe.detection.footage import Stretch, inner_folds
 from actionboe.detection.lone_windows import LoneWindows
-from actionboe.detection.scoring import match, measure, shared_seconds, union, without
+from actionboe.detection.scoring import match, measure, shared_seconds
 from actionboe.detection.settings import best_threshold
 from actionboe.detection.windows import Grid, sections
 

@@ -228,3 +228,8 @@ def test_a_cluster_gives_the_same_result(turns, tmp_path):
     ):
         assert ab.evaluate_detection(method, scored).predictions == expected.predictions
     assert len(tasks.data) >= 4  # two recordings and two folds
+
+
+def test_a_parameter_of_the_unused_classifier_is_named():
+    with pytest.warns(UserWarning, match="alpha: no effect"):
+        ab.BoutDetector(ab.DenseFisher(alpha=3)).check(["wave"])
