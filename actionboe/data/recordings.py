@@ -129,7 +129,7 @@ class Annotations:
     >>> later = ab.Recording(ab.Clip("a.mp4"), 60, [ab.Bout(40, 42, "rear")], scored=[(30, 60)])
     >>> both = ab.Annotations([first]).merge(ab.Annotations([later]))
     >>> both.behaviours, both.recordings[0].scored
-    (['groom', 'rear'], [(0, 60)])
+    (['groom', 'rear'], [(0.0, 60.0)])
     >>> both.save("scored.csv")
     """
 
