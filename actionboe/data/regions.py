@@ -4,7 +4,7 @@ import os
 import unicodedata
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -53,6 +53,21 @@ def regions_for(regions: Regions, video: Any) -> list[Region]:
     [Region(name='left', x=0, y=0, width=160, height=240)]
     """
     return Layout(regions).expected_in(as_clip(video))
+
+
+def with_regions(data: Any, kind: type, load: Callable[..., Any], regions: Regions) -> Any:
+    """Return `data` if it is of `kind` already, or else `load` it.
+
+    Parameters
+    ----------
+    regions : path-like or list of Region
+        The parts of the picture to judge apart, where the data is given as a path.
+    """
+    if not isinstance(data, kind):
+        return load(data, regions=regions)
+    if regions is not None:
+        raise InputError(f"this data is loaded already; give the regions to {load.__name__}")
+    return data
 
 
 class Layout:

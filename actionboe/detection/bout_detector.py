@@ -18,6 +18,7 @@ from actionboe.core.parallel import workers
 from actionboe.core.stage import Stage
 from actionboe.core.summaries import name_some
 from actionboe.data.recordings import Annotations, bouts_within
+from actionboe.data.regions import Regions, with_regions
 from actionboe.data.spans import lengths, without
 from actionboe.detection.decoder import Table
 from actionboe.detection.footage import Stretch, open_recordings
@@ -160,7 +161,8 @@ class BoutDetector(Stage):
                 f"need scored bouts of 1 to {MAX_BEHAVIOURS} behaviours; got {len(behaviours)}"
             )
 
-    def fit(self, X: Annotations | StrPath, y: None = None) -> Self:
+    @borrows(with_regions)
+    def fit(self, X: Annotations | StrPath, y: None = None, *, regions: Regions = None) -> Self:
         """Learn from scored recordings. Scored time without a bout is background.
 
         Parameters
@@ -170,7 +172,7 @@ class BoutDetector(Stage):
         y : None
             Not used; the labels are in `X`.
         """
-        scored, method = as_annotations(X), self.make_method()
+        scored, method = scored_recordings(X, regions), self.make_method()
         self.check(scored.behaviours)
         with (
             workers(self.n_jobs or method.n_jobs),
@@ -330,8 +332,8 @@ def _tallest(stretches: list[Stretch]) -> int:
     return max((probe_video(clip).height for clip in clips), default=MAX_PIXELS)
 
 
-def as_annotations(data: Any) -> Annotations:
+def scored_recordings(data: Any, regions: Regions = None) -> Annotations:
     """Accept scored recordings, or the table or tables that name them."""
     if hasattr(data, "labels"):
         raise InputError("need scored recordings, from load_annotations; got labelled clips")
-    return data if isinstance(data, Annotations) else load_annotations(data)
+    return with_regions(data, Annotations, load_annotations, regions)

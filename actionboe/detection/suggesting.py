@@ -15,7 +15,7 @@ from actionboe.core.parallel import workers
 from actionboe.data.recordings import Annotations
 from actionboe.data.regions import regions_for
 from actionboe.data.spans import Span, without
-from actionboe.detection.bout_detector import as_annotations
+from actionboe.detection.bout_detector import scored_recordings
 from actionboe.detection.results import Detection, name_of, region_of
 from actionboe.detection.scanner import Scanner, scanner_of
 from actionboe.detection.scanning import Scan
@@ -103,7 +103,7 @@ def suggest(
         for region in regions_for(regions, video) or whole
     ]
     clips = [in_region(*place) for place in places]
-    done = _scored_time(Annotations([]) if scored is None else as_annotations(scored))
+    done = _scored_time(Annotations([]) if scored is None else scored_recordings(scored))
     scanner, seconds, known = scanner_of(model, {}), 60 * minutes, getattr(model, "held_out_", {})
     with workers(scanner.n_jobs):
         survey = partial(_survey, scanner, length=stretch_seconds(seconds))

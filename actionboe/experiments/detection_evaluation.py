@@ -19,7 +19,8 @@ from actionboe.core.parallel import distribute, workers
 from actionboe.core.storage import read_result, reporting_damage, restored, write_json
 from actionboe.core.summaries import counted, html_table
 from actionboe.data.recordings import Annotations, Bout
-from actionboe.detection.bout_detector import BoutDetector, as_annotations, fixed_view
+from actionboe.data.regions import Regions, with_regions
+from actionboe.detection.bout_detector import BoutDetector, fixed_view, scored_recordings
 from actionboe.detection.footage import Stretch, open_recordings
 from actionboe.detection.results import name_of, region_of
 from actionboe.detection.scoring import OVERLAP, measure, of_label
@@ -209,12 +210,14 @@ def _among(values: Any, wanted: Any) -> Any:
     return np.flatnonzero(np.isin(values, wanted))
 
 
+@borrows(with_regions)
 def evaluate_detection(
     estimator: Any,
     data: Annotations | StrPath,
     *,
     test: Annotations | StrPath | None = None,
     n_folds: int | None = None,
+    regions: Regions = None,
     n_jobs: int | None = None,
 ) -> DetectionEvaluation:
     """Cross-validate detection, or train on one set of recordings and test on another.
@@ -249,7 +252,7 @@ def evaluate_detection(
     """
     detector = estimator if isinstance(estimator, BoutDetector) else BoutDetector(estimator)
     method = detector.make_method()
-    sets = [as_annotations(each) for each in (data, test) if each is not None]
+    sets = [scored_recordings(each, regions) for each in (data, test) if each is not None]
     recordings = [recording for each in sets for recording in each.recordings]
     detector.check(sets[0].behaviours)
     if n_folds is not None:

@@ -14,7 +14,9 @@ from actionboe.core.errors import InputError, check_number
 from actionboe.core.outputs import StrPath, check_output
 from actionboe.core.parallel import workers
 from actionboe.core.storage import read_result, reporting_damage, restored, write_json
+from actionboe.data.datasets import Dataset, load_dataset
 from actionboe.data.recordings import Annotations
+from actionboe.data.regions import Regions, with_regions
 from actionboe.experiments.plots import evaluation_html, plot_confusion
 from actionboe.experiments.protocol import Protocol
 from actionboe.experiments.provenance import library_versions, plain_parameters
@@ -193,12 +195,14 @@ class Evaluation:
         return evaluation_html(self)
 
 
+@borrows(with_regions)
 def evaluate(
     estimator: Any,
     data: Any,
     *,
     test: Any = None,
     n_folds: int | None = None,
+    regions: Regions = None,
     n_jobs: int | None = None,
 ) -> Any:
     """Cross-validate a method, or train it on one set and test it on another.
@@ -235,8 +239,13 @@ def evaluate(
     if isinstance(data, Annotations):
         from actionboe.experiments.detection_evaluation import evaluate_detection
 
-        return evaluate_detection(estimator, data, test=test, n_folds=n_folds, n_jobs=n_jobs)
+        return evaluate_detection(
+            estimator, data, test=test, n_folds=n_folds, regions=regions, n_jobs=n_jobs
+        )
     method = as_method(estimator)
+    data, test = (
+        None if d is None else with_regions(d, Dataset, load_dataset, regions) for d in (data, test)
+    )
     protocol = Protocol.of(data, test, n_folds, method.random_state)
     experiment = Experiment([method], protocol.clips, protocol.labels, protocol.groups)
     with workers(n_jobs or method.n_jobs):

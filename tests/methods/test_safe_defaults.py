@@ -89,3 +89,11 @@ def test_each_region_of_a_clip_gets_its_own_label(demo):
     both = np.dstack([ab.demo_clip(action, person=5).frames for action in ("jump", "bend")])
     halves = [ab.Region("left", 0, 0, 160, 120), ab.Region("right", 160, 0, 160, 120)]
     assert ab.DenseFisher().fit(demo).predict([both], regions=halves).tolist() == ["jump", "bend"]
+
+
+def test_evaluating_a_path_takes_regions(demo):
+    folder, part = demo.clips[0].path.parents[1], [ab.Region("far", 500, 0, 9, 9)]
+    with pytest.raises(ab.InputError, match="region 'far'"):
+        ab.evaluate(ab.DenseFisher(), folder, regions=part)
+    with pytest.raises(ab.InputError, match="give the regions to load_dataset"):
+        ab.evaluate(ab.DenseFisher(), demo, regions=part)
