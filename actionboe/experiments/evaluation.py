@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from actionboe.core.chains import take
-from actionboe.core.docstrings import borrows
+from actionboe.core.docstrings import borrows, complete_docstring
 from actionboe.core.errors import InputError, check_number
 from actionboe.core.outputs import StrPath, check_output
 from actionboe.core.parallel import workers
@@ -195,7 +195,6 @@ class Evaluation:
         return evaluation_html(self)
 
 
-@borrows(with_regions)
 def evaluate(
     estimator: Any,
     data: Any,
@@ -265,3 +264,6 @@ def evaluate(
     clips = take(protocol.clips, np.flatnonzero(tested))
     result._clips = {i: clips[i] for i in result._wrong() if not isinstance(clips[i], AnyFeatures)}
     return result
+
+
+complete_docstring(evaluate, with_regions)  # as a decorator, it would hide the type from mypy
