@@ -19,7 +19,7 @@ from actionboe.video.timestamps import CLOCK_JUMP, REORDERING, Stamped, in_order
 
 _FULL_RANGE_LUMA = {"gray", "yuvj420p", "yuvj422p", "yuvj444p"}
 _LUMA_FIRST = _FULL_RANGE_LUMA | {"yuv420p", "yuv422p", "yuv444p", "yuv411p", "yuv410p", "nv12"}
-GLITCH = 0.25  # seconds; a shorter gap is played over, as players do
+_GLITCH = 0.25  # seconds; a shorter gap is played over, as players do
 _PREVIEW = 0.25  # a stream with under this share of another's pixels a second is a preview of it
 # MPEG-TS would give up on a hole of over 64 KiB.
 OPTIONS = {"max_pixels": str(MAX_PIXELS), "resync_size": str(2**31 - 1)}
@@ -179,9 +179,13 @@ class DecodedSource(Source):
     def _frames_from(self, seconds: float) -> Iterator[Stamped]:
         return chain([self._first], self._frames)
 
+    def _is_gap(self, seconds: float) -> bool:
+        """Whether a step between two pictures is too long to play over."""
+        return seconds > max(_GLITCH, 2.5 / self._fps)
+
     def _is_hole(self, start: float, end: float) -> bool:
         """Whether pictures were lost in a gap, and not left out by a camera of variable rate."""
-        if end - start <= max(GLITCH, 2.5 / self._fps):
+        if not self._is_gap(end - start):
             return False
         reach = 2 * REORDERING / self._fps  # threads and reordering report a fault late
         self._faults.sort()

@@ -13,7 +13,7 @@ import numpy as np
 
 from actionboe.core.errors import VideoError
 from actionboe.core.parallel import n_workers
-from actionboe.video.decoding import GLITCH, OPTIONS, DecodedSource
+from actionboe.video.decoding import OPTIONS, DecodedSource
 from actionboe.video.sources import spread_over
 from actionboe.video.timestamps import CLOCK_JUMP, REORDERING, Stamped, without_strays
 
@@ -113,7 +113,7 @@ class FileSource(DecodedSource):
         """Whether MPEG-TS lost packets at a jump in time; FFmpeg flags that only in long frames."""
         if before is None or None in (before.dts, after.dts, after.pos):
             return False
-        if (after.dts - before.dts) * self._tick <= max(GLITCH, 2.5 / self._fps):
+        if not self._is_gap((after.dts - before.dts) * self._tick):
             return False
         with self._path.open("rb") as file:
             file.seek(before.pos)
