@@ -11,8 +11,6 @@ from actionboe.classifiers.balance import clip_shares, level_scores
 from actionboe.classifiers.ridge import Ridge
 from actionboe.core.arrays import Indices
 
-Mix = dict[str, float]
-
 _NAMES = ("scene", "gradient", "change", "flow gradient", "flow", "movement")
 MIXES = [
     dict(zip(_NAMES, weights, strict=True))
