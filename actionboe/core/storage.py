@@ -92,6 +92,13 @@ def _array(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
     return array
 
 
+def write_result(
+    path: StrPath, kind: str, version: int, content: Mapping[str, Any], *, overwrite: bool = False
+) -> None:
+    """Write a result as JSON, under the kind and format version that `read_result` checks."""
+    write_json(path, {"kind": kind, "format_version": version, **content}, overwrite=overwrite)
+
+
 def read_result(path: StrPath, kind: str, newest: int) -> dict[str, Any]:
     """Read a saved result's JSON, checking its kind and format version."""
     data = Path(path).read_bytes()

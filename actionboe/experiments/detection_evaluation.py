@@ -16,7 +16,7 @@ from actionboe.core.errors import InputError, check_number
 from actionboe.core.folds import Split, leave_out
 from actionboe.core.outputs import StrPath, check_output
 from actionboe.core.parallel import distribute, workers
-from actionboe.core.storage import read_result, reporting_damage, restored, write_json
+from actionboe.core.storage import read_result, reporting_damage, restored, write_result
 from actionboe.core.summaries import counted, html_table
 from actionboe.data.recordings import Annotations, Bout
 from actionboe.data.regions import Regions, with_regions
@@ -129,8 +129,7 @@ class DetectionEvaluation:
         path : path-like
             Where to write. An earlier result there is replaced.
         """
-        content = {"kind": _KIND, "format_version": FORMAT_VERSION, **asdict(self)}
-        write_json(path, content, overwrite=overwrite)
+        write_result(path, _KIND, FORMAT_VERSION, asdict(self), overwrite=overwrite)
 
     @classmethod
     def load(cls, path: StrPath) -> Self:

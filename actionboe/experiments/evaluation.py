@@ -13,7 +13,7 @@ from actionboe.core.docstrings import borrows, complete_docstring
 from actionboe.core.errors import InputError, check_number
 from actionboe.core.outputs import StrPath, check_output
 from actionboe.core.parallel import workers
-from actionboe.core.storage import read_result, reporting_damage, restored, write_json
+from actionboe.core.storage import read_result, reporting_damage, restored, write_result
 from actionboe.data.datasets import Dataset, load_dataset
 from actionboe.data.recordings import Annotations
 from actionboe.data.regions import Regions, with_regions
@@ -138,8 +138,7 @@ class Evaluation:
         path : path-like
             The file to write.
         """
-        content = {"kind": "evaluation", "format_version": FORMAT_VERSION, **asdict(self)}
-        write_json(path, content, overwrite=overwrite)
+        write_result(path, "evaluation", FORMAT_VERSION, asdict(self), overwrite=overwrite)
 
     @classmethod
     def load(cls, path: StrPath) -> Self:

@@ -13,7 +13,7 @@ from actionboe.core.errors import InputError
 from actionboe.core.folds import Split, inner_splits
 from actionboe.core.outputs import StrPath, check_output
 from actionboe.core.parallel import workers
-from actionboe.core.storage import read_result, reporting_damage, write_json
+from actionboe.core.storage import read_result, reporting_damage, write_result
 from actionboe.data.tables import write_table
 from actionboe.experiments.evaluation import Evaluation, evaluate
 from actionboe.experiments.grids import configured, grid_cells
@@ -96,8 +96,7 @@ class SweepResult(pd.DataFrame):
             write_table(path, list(self.columns), rows, overwrite=overwrite)
         else:
             content = {"attrs": self.attrs, "columns": list(self.columns), "rows": rows}
-            header = {"kind": "sweep", "format_version": FORMAT_VERSION}
-            write_json(path, header | content, overwrite=overwrite)
+            write_result(path, "sweep", FORMAT_VERSION, content, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: StrPath) -> Self:

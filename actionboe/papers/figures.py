@@ -15,7 +15,7 @@ from actionboe.core.docstrings import borrows
 from actionboe.core.drawing import inches, save_figure
 from actionboe.core.errors import InputError, UnreadableClipsError, check_choice, check_number
 from actionboe.core.outputs import StrPath, check_output
-from actionboe.core.storage import read_result, reporting_damage, write_json
+from actionboe.core.storage import read_result, reporting_damage, write_result
 from actionboe.data.tables import Table, column_name, write_table
 from actionboe.papers.catalogue import FIGURES, Figure, check_varied
 from actionboe.papers.study import Study
@@ -191,15 +191,13 @@ def _save_numbers(stem: Path, table: pd.DataFrame, origin: Mapping[str, Any]) ->
     write_table(stem.with_suffix(".csv"), table.columns, rows)
     attrs = dict(table.attrs)
     record = {
-        "kind": "figure",
-        "format_version": FORMAT_VERSION,
         "caption": attrs.pop("caption"),
         **origin,
         "checksum": _checksum(stem),
         "columns": {name: dtype.kind for name, dtype in table.dtypes.items()},
         "attrs": attrs,
     }
-    write_json(stem.with_suffix(".json"), record)
+    write_result(stem.with_suffix(".json"), "figure", FORMAT_VERSION, record)
 
 
 def read_numbers(path: StrPath) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from actionboe.annotations.loading import load_annotations
 from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError
 from actionboe.core.outputs import StrPath, check_output
-from actionboe.core.storage import read_result, reporting_damage, restored, write_json
+from actionboe.core.storage import read_result, reporting_damage, restored, write_result
 from actionboe.core.summaries import counted, html_table
 from actionboe.data.recordings import Bout
 from actionboe.data.spans import (
@@ -130,8 +130,7 @@ class Agreement:
         path : path-like
             The file to write.
         """
-        content = {"kind": _KIND, "format_version": FORMAT_VERSION, **asdict(self)}
-        write_json(path, content, overwrite=overwrite)
+        write_result(path, _KIND, FORMAT_VERSION, asdict(self), overwrite=overwrite)
 
     @classmethod
     def load(cls, path: StrPath) -> Self:

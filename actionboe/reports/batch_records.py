@@ -14,7 +14,7 @@ from actionboe.core.storage import (
     reporting_damage,
     restored,
     write_archive,
-    write_json,
+    write_result,
 )
 from actionboe.data.recordings import Bout
 from actionboe.detection.results import Detection
@@ -125,8 +125,7 @@ class Record:
         return Outcome(clip, detections, self.error)
 
     def save(self, path: Path, *, overwrite: bool) -> None:
-        content = {"kind": _KIND, "format_version": FORMAT_VERSION, **asdict(self)}
-        write_json(path, content, overwrite=overwrite)
+        write_result(path, _KIND, FORMAT_VERSION, asdict(self), overwrite=overwrite)
 
     @classmethod
     def load(cls, path: Path) -> Self:

@@ -13,7 +13,7 @@ from typing import Any
 from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError
 from actionboe.core.outputs import PARTIAL_PREFIX, StrPath, check_output
-from actionboe.core.storage import plain_value, write_json
+from actionboe.core.storage import plain_value, write_result
 from actionboe.data.regions import regions_for
 from actionboe.detection.scanner import Scanner, scanner_of
 from actionboe.experiments.provenance import library_versions
@@ -270,8 +270,9 @@ class BatchRun:
     def _write_index(self, *, is_finished: bool) -> None:
         unreadable = {clip_name([o.clip], 0): o.error for o in self._unkept if o.error}
         index = Index(**self._run, is_finished=is_finished, unreadable=unreadable)
-        content = {"kind": "batch", "format_version": FORMAT_VERSION, **vars(index)}
-        write_json(self.folder / INDEX, content, overwrite=self._overwrite)
+        write_result(
+            self.folder / INDEX, "batch", FORMAT_VERSION, vars(index), overwrite=self._overwrite
+        )
 
 
 def _place(clip: Clip) -> Clip:
