@@ -82,7 +82,7 @@ def fisher_statistics(points: Any) -> Row:
     )
     mixture = Mixture(peer.weights_, peer.means_, peer.covariances_)
     (ours, a), (theirs, b) = race(
-        lambda: mixture.statistics(with_powers(points))[0],
+        lambda: mixture.statistics(points)[0],
         lambda: peer.predict_proba(points).T @ with_powers(points),
     )
     note = f"differ by {np.abs(a - b).max() / np.abs(b).max():.0e} of the largest"

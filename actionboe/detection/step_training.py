@@ -5,6 +5,7 @@ corrected, the same vectors usually serve again.
 """
 
 from collections.abc import Sequence
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -106,7 +107,8 @@ def _cut_out(stretches: Sequence[Stretch], masks: Sequence[Any], grid: Grid) -> 
         windows: list[Features] = []
         for section in stretch.sections(grid) if wanted.any() else ():
             own, wanted = np.split(wanted, [len(section.spans)])
-            windows += (section.features.window(*span) for span in section.spans[own].tolist())
+            # Copies, as a view would keep the whole section in memory.
+            windows += (deepcopy(section.features.window(*s)) for s in section.spans[own].tolist())
         return windows
 
     found = map_threads(cut_out, list(zip(stretches, masks, strict=True)))

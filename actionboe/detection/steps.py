@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import gaussian_filter1d
 
 from actionboe.core.arrays import Floats, Indices, unit_rows
 from actionboe.core.chains import Chain, fit_transformers
@@ -23,6 +23,7 @@ NEEDS_FIXED_CAMERA = ("place", "picture")
 _LENGTHS = {"direction": 32, "place": 24, "picture": 32, "scene": 48, "movement": 32}
 _MAIN_LENGTH = 128
 _PLACES = (6, 8)
+_BLURS = [gaussian_filter1d(np.eye(2 * n, dtype=np.float32), 1, axis=0)[1::2] for n in _PLACES]
 
 
 @dataclass(frozen=True)
@@ -157,11 +158,10 @@ def _places(features: Features, spans: Any) -> Floats:
     fine = 2 * np.array(_PLACES)
     y, x = (features.relative_positions()[:, 1:] * fine).astype(int).clip(0, fine - 1).T
     cells, times = y * fine[1] + x, features.positions[:, 0]
-    counts = [
-        np.bincount(cells[(times >= a) & (times < b)], minlength=fine.prod()) for a, b in spans
-    ]
-    maps = gaussian_filter(np.reshape(counts, (-1, *fine)).astype(np.float32), 1, axes=(1, 2))
-    maps = maps[:, 1::2, 1::2].reshape(len(spans), -1)
+    order = np.argsort(times, kind="stable")
+    runs, cells = np.searchsorted(times[order], spans), cells[order]
+    counts = np.array([np.bincount(cells[a:b], minlength=fine.prod()) for a, b in runs], "f4")
+    maps = (_BLURS[0] @ counts.reshape(-1, *fine) @ _BLURS[1].T).reshape(len(spans), -1)
     return np.sqrt(maps / (maps.sum(axis=1, keepdims=True) + 2))
 
 

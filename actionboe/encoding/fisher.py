@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import reduce
-from itertools import pairwise, starmap
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -15,17 +14,17 @@ from actionboe.core.arrays import Floats, Indices, unit_rows
 from actionboe.core.errors import InputError, check_choice, check_number
 from actionboe.core.parallel import check_cancelled, map_threads
 from actionboe.core.stage import Transformer
-from actionboe.encoding.mixture import Mixture, with_powers
+from actionboe.encoding.mixture import Mixture
 from actionboe.encoding.movement import LENGTH, N_NEGATED, summarise_movement
 from actionboe.encoding.parted_vectors import PartedVectors
 from actionboe.encoding.pca import principal_axes
 from actionboe.features.features import Features, check_features, check_length, sample_features
-from actionboe.numerics.jit import kernel
+from actionboe.numerics.products import Projection
 
 MAX_VALUES = 2**30
+_GAUSSIANS, _BRIEF_GAUSSIANS = 64, 24  # a brief clip has too few descriptors to fill many
 _CENTRING_SECONDS = 0.16
 _POSITION_UNIT = 0.2  # of the picture's height
-_ROWS = 512  # descriptors that stay in cache as floats
 
 
 def centred_positions(clip: Features) -> Floats:
@@ -48,8 +47,9 @@ class FisherVectors(Transformer):
 
     Parameters
     ----------
-    n_gaussians : int
-        Gaussians, or pairs of them, for each channel; always fewer than the training clips.
+    n_gaussians : int, optional
+        Gaussians, or pairs of them, for each channel; always fewer than the training clips. By
+        default 64, or 24 if the typical clip lasts under a second, as a detector's windows do.
     n_components : int
         The length of a channel after PCA.
     position_weight : float
@@ -72,7 +72,7 @@ class FisherVectors(Transformer):
     ['motion', 'direction', 'movement']
     """
 
-    n_gaussians: int = 64
+    n_gaussians: int | None = None
     n_components: int = 48
     position_weight: float = 1.0
     power: float = 0.4
@@ -89,7 +89,8 @@ class FisherVectors(Transformer):
                 learned |= {"movement_length_": 0, "channel_names_": ()}
 
     def check(self) -> None:
-        check_number("n_gaussians", self.n_gaussians, 1, 1024, whole=True)
+        if self.n_gaussians is not None:
+            check_number("n_gaussians", self.n_gaussians, 1, 1024, whole=True)
         check_number("n_components", self.n_components, 1, 512, whole=True)
         check_number("position_weight", self.position_weight, 0, 100)
         check_number("power", self.power, 0.05, 1)
@@ -115,7 +116,9 @@ class FisherVectors(Transformer):
         first = parts[0]
         # With a Gaussian for every clip, each would model its own and hide what clips share.
         most = max(len(parts) // 2, len(parts) - 4)
-        count = max(min(self.n_gaussians, most, len(descriptors) // 8), 1)
+        is_brief = np.median([part.duration for part in parts]) < 1
+        wanted = self.n_gaussians or (_BRIEF_GAUSSIANS if is_brief else _GAUSSIANS)
+        count = max(min(wanted, most, len(descriptors) // 8), 1)
         self.edges_ = np.cumsum([0, *(first.channels or descriptors.shape[1:])]).tolist()
         self.channel_names_ = first.channel_names or ()
         self.movement_length_ = LENGTH if self.movement and first.motion is not None else 0
@@ -171,14 +174,14 @@ class FisherVectors(Transformer):
             The clips. One without descriptors gets zeros.
         """
         clips = check_features(X)
-        mixtures, vectors = self._prepare(len(clips))
+        models, vectors = self._prepare(len(clips))
 
         def encode(i: int) -> None:
             clip = clips[i].load()
             check_length(clip, self.edges_[-1])
             if len(clip):
                 spans, runs = np.array([[[0, clip.shape[0]]], [[0, len(clip)]]])
-                self._encode(clip, spans, runs, mixtures, vectors[i : i + 1])
+                self._encode(clip, spans, runs, models, vectors[i : i + 1])
                 self._encode_scene(clip.scene, vectors[i])
 
         map_threads(encode, range(len(clips)))
@@ -197,20 +200,25 @@ class FisherVectors(Transformer):
         spans : ndarray of shape (n_windows, 2)
             Each window's first frame and the one after its last. Every window must have features.
         """
-        mixtures, vectors = self._prepare(len(spans))
+        models, vectors = self._prepare(len(spans))
         check_length(features, self.edges_[-1])
-        clip = features.take(np.argsort(features.positions[:, 0], kind="stable"))
-        self._encode(clip, spans, np.searchsorted(clip.positions[:, 0], spans), mixtures, vectors)
+        if (np.diff(features.positions[:, 0]) < 0).any():
+            features = features.take(np.argsort(features.positions[:, 0], kind="stable"))
+        runs = np.searchsorted(features.positions[:, 0], spans)
+        self._encode(features, spans, runs, models, vectors)
         for span, out in zip(spans if self.scene_length_ else (), vectors, strict=False):
-            self._encode_scene(clip.window(*span).scene, out)
+            self._encode_scene(features.window(*span).scene, out)
         return vectors
 
-    def _prepare(self, count: int) -> tuple[list[Mixture], PartedVectors]:
-        """Build the mixtures, and `count` empty vectors."""
+    def _prepare(self, count: int) -> tuple[list[tuple[Projection, Mixture]], PartedVectors]:
+        """Build each channel's projection and mixture, and `count` empty vectors."""
         check_is_fitted(self)
-        mixtures = [Mixture(**channel["mixture"]) for channel in self.channels_]
-        sizes = [2 * mixture.means.size for mixture in mixtures]
-        is_mirrored = mixtures[0].signs is not None
+        models = [
+            (Projection(channel["projection"], channel["offset"]), Mixture(**channel["mixture"]))
+            for channel in self.channels_
+        ]
+        sizes = [2 * mixture.means.size for _, mixture in models]
+        is_mirrored = models[0][1].signs is not None
         negated = N_NEGATED if is_mirrored and self.movement_length_ else 0
         lengths = {
             "motion": sum(sizes),
@@ -225,51 +233,28 @@ class FisherVectors(Transformer):
                 f"the Fisher vectors would hold over {MAX_VALUES:,} values, the limit; "
                 "use fewer n_gaussians or n_components"
             )
-        return mixtures, PartedVectors(count, lengths, channels if named else None)
+        return models, PartedVectors(count, lengths, channels if named else None)
 
-    def _encode(
-        self, clip: Features, spans: Indices, runs: Indices, mixtures: list[Mixture], out: Any
-    ) -> None:
+    def _encode(self, clip: Features, spans: Indices, runs: Indices, models: Any, out: Any) -> None:
         """Write all but the scene for each span of frames, whose descriptors are a run of rows."""
-        places, out = (
-            centred_positions(clip),
-            np.asarray(out)[:, : out.shape[1] - self.scene_length_],
-        )
-        edge = out.shape[1] - self.movement_length_
-        self._encode_channels(clip, self.position_weight * places, runs, mixtures, out[:, :edge])
+        places, out = centred_positions(clip), np.asarray(out)
+        edge = out.shape[1] - self.scene_length_ - self.movement_length_
+        twins, column = 1 if models[0][1].signs is None else 2, 0
+        for start, (projection, mixture) in zip(self.edges_, models, strict=False):
+            check_cancelled()
+            k, size = mixture.means.shape
+            points = np.empty((len(clip), size), np.float32)
+            projection.apply(clip.descriptors, start, points)
+            points[:, -2:] = self.position_weight * places
+            own = out[:, :edge].reshape(len(out), twins, -1)[..., column : column + 2 * k * size]
+            own, column = own.reshape(len(out), twins, k, 2 * size), column + 2 * k * size
+            mixture.fisher_vectors(points, runs, self.power, len(models) ** -0.5, own)
         if self.movement_length_:
             if clip.motion is None:
                 raise InputError("this model needs Features.motion, and these features have none")
-            for (first, stop), rows, row in zip(spans, starmap(slice, runs), out, strict=True):
-                times = clip.positions[rows, 0] - first
-                row[edge:] = summarise_movement(
-                    times, places[rows], clip.motion[rows], stop - first, clip.fps
-                )
-
-    def _encode_channels(
-        self, clip: Features, places: Floats, runs: Indices, mixtures: list[Mixture], out: Floats
-    ) -> None:
-        cuts = np.union1d(runs, np.arange(0, len(clip), _ROWS))
-        # Runs that overlap are made of the same pieces, whose statistics add up.
-        pieces_of = np.searchsorted(cuts, runs).tolist()
-        motion, column = out.reshape(len(out), 1 if mixtures[0].signs is None else 2, -1), 0
-        for (start, stop), channel, mixture in zip(
-            pairwise(self.edges_), self.channels_, mixtures, strict=True
-        ):
-            pieces = []
-            for rows in starmap(slice, pairwise(cuts.tolist())):
-                check_cancelled()
-                values = clip.descriptors[rows, start:stop].astype(np.float32)
-                points = np.hstack(
-                    [values @ channel["projection"] - channel["offset"], places[rows]]
-                )
-                pieces.append(mixture.statistics(with_powers(points)))
-            for (first, last), row in zip(pieces_of, motion, strict=True):
-                gradients = mixture.gradients(reduce(np.add, pieces[first:last]))
-                sizes = np.abs(gradients)
-                _normalise(gradients, np.power(sizes, self.power, out=sizes), len(mixtures) ** -0.5)
-                row[:, column : column + gradients[0].size] = gradients.reshape(len(row), -1)
-            column += 2 * mixture.means.size
+            out[:, edge : edge + self.movement_length_] = summarise_movement(
+                clip.positions[:, 0], places, clip.motion, spans, runs, clip.fps
+            )
 
     def _encode_scene(self, scene: Features | None, out: NDArray[Any]) -> None:
         if self.scene_length_:
@@ -282,33 +267,3 @@ class FisherVectors(Transformer):
 def _with_places(clip: Features) -> Features:
     """Carry the centred positions, which need the whole clip, through sampling."""
     return replace(clip, body=centred_positions(clip))
-
-
-@kernel(fastmath={"reassoc", "contract"})
-def _normalise(gradients: Floats, sizes: Floats, length: float) -> None:
-    """Give gradients of shape (twins, k, 2 d) new `sizes`, keeping their signs, and scale them.
-
-    Twins become their sum, of the given `length`, and their difference on the same scale.
-    """
-    for twin in range(len(gradients)):
-        for k in range(gradients.shape[1]):
-            row, size = gradients[twin, k], sizes[twin, k]
-            # Halfway to giving every Gaussian the same say.
-            gain = np.float32(1 / np.sqrt(np.sqrt(_squared_length(size) + 1e-12)))
-            for j in range(row.size):
-                row[j] = np.copysign(gain * size[j], row[j])
-    values, first, last = gradients.reshape(-1), gradients[0].reshape(-1), gradients[-1].reshape(-1)
-    if len(gradients) == 2:
-        for j in range(first.size):
-            first[j], last[j] = first[j] + last[j], first[j] - last[j]
-    gain = np.float32(length / (np.sqrt(_squared_length(first)) + 1e-12))
-    for j in range(values.size):
-        values[j] *= gain
-
-
-@kernel(fastmath={"reassoc", "contract"})
-def _squared_length(values: Floats) -> float:
-    total = np.float32(0)
-    for j in range(values.size):
-        total += values[j] * values[j]
-    return float(total)

@@ -26,40 +26,53 @@ N_NEGATED = 3
 
 
 def summarise_movement(
-    times: Floats, places: Floats, motion: Floats, n_frames: int, fps: float
+    times: Floats, places: Floats, motion: Floats, spans: Indices, runs: Indices, fps: float
 ) -> Floats:
-    """Give `LENGTH` numbers from some rows of ``Features.motion``.
+    """Give `LENGTH` numbers for each span of frames, from its run of rows of ``Features.motion``.
 
     A mirror negates the first `N_NEGATED` and leaves the rest alone. `times` are in frames, and
     `places` are (y, x) from the middle of the mover, in any unit.
     """
     step = 2 * max(round(_STEP_SECONDS * fps / 2), 1)  # blocks lie on every other frame
-    count = max(n_frames // step, 1)
-    velocities = np.zeros((count, _DIRECTIONS, _SPEEDS))
-    strains = np.zeros((count, len(_KEEPS_SIGN)))
-    steps = np.clip(times // step, 0, count - 1).astype(np.int64)
-    places = np.clip(places / (np.sqrt(np.mean(places[:, 0] ** 2)) + 1e-6), -_REACH, _REACH)
-    _add_blocks(steps, places, np.ascontiguousarray(motion, np.float32), velocities, strains)
-    amount = velocities.sum() / count + 1e-12
-    folded = (velocities + velocities[:, _MIRRORED])[:, _RIGHTWARD].reshape(count, -1)
-    jerks = np.abs(np.diff(folded, axis=0)).sum(axis=0) / max(count - 1, 1)
-    headings = np.sqrt(velocities.sum(axis=2) / amount)
-    turns = _lagged_products(headings - headings.mean(axis=1, keepdims=True))
-    drift = strains.mean(axis=0) / amount
+    counts = np.maximum((spans[:, 1] - spans[:, 0]) // step, 1)
+    out, motion = np.empty((len(spans), LENGTH), np.float32), np.ascontiguousarray(motion, "f4")
+    for count in np.unique(counts):
+        (alike,) = np.nonzero(counts == count)
+        velocities = np.zeros((len(alike), count, _DIRECTIONS, _SPEEDS))
+        strains = np.zeros((len(alike), count, len(_KEEPS_SIGN)))
+        for i, span in enumerate(alike):
+            rows = slice(*runs[span])
+            steps = (times[rows] - np.float32(spans[span, 0])) / step
+            _add_blocks(steps, places[rows], motion[rows], velocities[i], strains[i])
+        out[alike] = _summarise(velocities, strains)
+    return out
+
+
+def _summarise(velocities: NDArray[np.float64], strains: NDArray[np.float64]) -> Floats:
+    """Reduce series of one length, by span and step, to a row for each span."""
+    n_spans, count = strains.shape[:2]
+    amount = velocities.sum(axis=(1, 2, 3))[:, None, None] / count + 1e-12
+    folded = (velocities + velocities[:, :, _MIRRORED])[:, :, _RIGHTWARD]
+    jerks = np.abs(np.diff(folded, axis=1)).sum(axis=1) / max(count - 1, 1)
+    headings = np.sqrt(velocities.sum(axis=3) / amount)
+    turns = _lagged_products(headings - headings.mean(axis=2, keepdims=True))
+    drift = strains.mean(axis=1, keepdims=True) / amount
     sections = (
-        drift[~_KEEPS_SIGN],
-        drift[_KEEPS_SIGN],
-        np.concatenate([folded.mean(axis=0), folded.std(axis=0), jerks]) ** 0.25,
-        _signed_root(turns + turns[:, _MIRRORED][:, :, _MIRRORED]),
-        _signed_root(_lagged_products(strains / amount - drift)[:, _ALIKE]),
+        drift[..., ~_KEEPS_SIGN],
+        drift[..., _KEEPS_SIGN],
+        np.sqrt(np.sqrt(np.hstack([folded.mean(axis=1), folded.std(axis=1), jerks]))),
+        _signed_root(turns + turns[:, :, _MIRRORED][..., _MIRRORED]),
+        _signed_root(_lagged_products(strains / amount - drift)[..., _ALIKE]),
     )
-    weighted = [gain * section for gain, section in zip(_GAINS, sections, strict=True)]
-    return np.concatenate(weighted, axis=None, dtype=np.float32)
+    weighted = [gain * own.reshape(n_spans, -1) for gain, own in zip(_GAINS, sections, strict=True)]
+    return np.hstack(weighted, dtype=np.float32)
 
 
 def _lagged_products(series: NDArray[np.float64]) -> NDArray[np.float64]:
-    """For each lag, the mean product of every column with every column that much later."""
-    return np.array([series[: len(series[lag:])].T @ series[lag:] for lag in _LAGS]) / len(series)
+    """For each span and lag, the mean product of every column with every one that much later."""
+    count, columns = series.shape[1], series.swapaxes(1, 2)
+    products = [columns[..., : max(count - lag, 0)] @ series[:, lag:] for lag in _LAGS]
+    return np.stack(products, axis=1) / count
 
 
 def _signed_root(values: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -68,14 +81,23 @@ def _signed_root(values: NDArray[np.float64]) -> NDArray[np.float64]:
 
 @kernel
 def _add_blocks(
-    steps: Indices,
+    steps: Floats,
     places: Floats,
     motion: Floats,
     velocities: NDArray[np.float64],
     strains: NDArray[np.float64],
 ) -> None:
     """Share each block's amount among its nearest directions and speeds, and add its strain."""
+    squares = 0.0
+    for i in range(len(places)):
+        squares += places[i, 0] ** 2
+    unit = np.sqrt(squares / len(places)) + 1e-6
     for i in range(len(steps)):
+        step = int(min(max(steps[i], 0), len(strains) - 1))
+        y, x = (
+            min(max(places[i, 0] / unit, -_REACH), _REACH),
+            min(max(places[i, 1] / unit, -_REACH), _REACH),
+        )
         down, across, amount = motion[i, 0], motion[i, 1], motion[i, 2]
         speed = max(_SLOWEST, np.sqrt(down**2 + across**2))
         octave = min(_SPEEDS - 1, np.log2(speed / _SLOWEST))
@@ -86,9 +108,9 @@ def _add_blocks(
         for direction in (before, before + 1):
             for rank in (slower, slower + 1):
                 share = (1 - abs(turn - direction)) * (1 - abs(octave - rank))
-                velocities[steps[i], direction % _DIRECTIONS, rank] += share * amount
+                velocities[step, direction % _DIRECTIONS, rank] += share * amount
         for axis in range(2):
             heading = amount * motion[i, axis] / speed
-            strains[steps[i], 3 * axis] += heading
-            strains[steps[i], 3 * axis + 1] += heading * places[i, 0]
-            strains[steps[i], 3 * axis + 2] += heading * places[i, 1]
+            strains[step, 3 * axis] += heading
+            strains[step, 3 * axis + 1] += heading * y
+            strains[step, 3 * axis + 2] += heading * x

@@ -62,6 +62,14 @@ def _leading_subspace(rows: Floats, count: int, rng: np.random.Generator) -> tup
     return basis, basis.T @ spread(basis)
 
 
+def _spanned_subspace(rows: Floats, count: int) -> tuple[Floats, Floats]:
+    """Do the same for a few long rows, exactly, from their products with each other."""
+    squares, mixes = (each[..., -count:] for each in np.linalg.eigh(rows @ rows.T))
+    is_real = squares > max(1e-6 * squares[-1], 0)  # the rest is rounding
+    mixes = mixes * np.divide(1, np.sqrt(abs(squares)), np.zeros_like(squares), where=is_real)
+    return (mixes.T @ rows).T, np.diag(squares)
+
+
 def principal_axes(
     points: Floats, count: int, whitening: float, rng: np.random.Generator, mirror: Any = None
 ) -> tuple[Floats, Floats]:
@@ -74,7 +82,9 @@ def principal_axes(
     mean = mean if mirror is None else (mean + mean[mirror]) / 2
     centred, size = points - mean, points.shape[1]
     count, basis = min(count, size), None
-    if mirror is None and size > max(_EXACT_UP_TO, 2 * count):
+    if mirror is None and count <= len(points) <= min(size // 4, 2 * _EXACT_UP_TO):
+        basis, scatter = _spanned_subspace(centred, count)
+    elif mirror is None and size > max(_EXACT_UP_TO, 2 * count):
         basis, scatter = _leading_subspace(centred, count + 32, rng)
     else:
         scatter = centred.T @ centred

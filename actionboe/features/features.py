@@ -163,7 +163,10 @@ class Features:
             The first frame, and the one after the last.
         """
         times = self.positions[:, 0]
-        part = self.take((times >= start) & (times < stop))._moved(-start, stop - start)
+        rows: Any = np.flatnonzero((times >= start) & (times < stop))
+        if len(rows) and rows[-1] - rows[0] < len(rows):  # a slice copies no descriptors
+            rows = slice(rows[0], rows[-1] + 1)
+        part = self.take(rows)._moved(-start, stop - start)
         if self.scene is not None and len(self.scene):
             distances = np.abs(self.scene.positions[:, 0] - (start + stop - 1) / 2)
             near = distances <= max(distances.min(), (stop - start) / 2)

@@ -24,7 +24,7 @@ class DenseFisher(Method):
     """
 
     extractor: Any = "dense"
-    n_gaussians: int = FisherVectors.n_gaussians
+    n_gaussians: int | None = FisherVectors.n_gaussians
     n_components: int = FisherVectors.n_components
     position_weight: float = FisherVectors.position_weight
     power: float = FisherVectors.power
