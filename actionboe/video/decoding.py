@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from actionboe.core.errors import VideoError
 from actionboe.video.clips import DEFAULT_FPS, as_frames, deep_white
+from actionboe.video.skipping import Skipper
 from actionboe.video.sources import MAX_PIXELS, Picture, Source
 from actionboe.video.timestamps import CLOCK_JUMP, REORDERING, Stamped, in_order, without_strays
 
@@ -151,12 +152,16 @@ class DecodedSource(Source):
 
     def _decode(self, from_start: bool) -> Iterator[Any]:
         decoder, decoded, failure = self._stream.codec_context, False, None
+        # Only these store a true display time for each picture, on a clock that never jumps.
+        is_timed = decoder.name == "h264" and {"mov", "matroska"} & self._formats
+        skipper = Skipper(decoder, self._tick) if is_timed else None
         try:
             for packet in self._packets(from_start):
                 if not packet.size and (packet.pts is not None or packet.dts is not None):
                     continue  # a repeated picture; the decoder would take it for the end
+                ticks = self.ticks and self.ticks._replace(start=self.ticks.start + self._origin)
                 try:
-                    frames = decoder.decode(packet)
+                    frames = skipper.decode(packet, ticks) if skipper else decoder.decode(packet)
                 except av.InvalidDataError as error:
                     if decoded:  # before that, a recording may just start between key frames
                         failure = error
@@ -192,7 +197,7 @@ class DecodedSource(Source):
         return bisect_left(self._faults, start - reach) < bisect_right(self._faults, end + reach)
 
     def pictures(self, skip_to: float = 0.0) -> Iterator[Picture]:
-        origin, last, lost_from = self._origin, -np.inf, None
+        origin, last, lost_from, content = self._origin, -np.inf, None, None
         may_jump = self._container.format.flags & av.format.Flags.ts_discont.value
         for number, (stamp, frame) in enumerate(self._frames_from(skip_to)):
             time = self.end if stamp is None else stamp - origin
@@ -206,11 +211,13 @@ class DecodedSource(Source):
             self.end = time + (
                 lasts if abs(lasts - 1 / self._fps) > 1e-3 and lasts else 1 / self._fps
             )
-            if lost_from is not None and frame.key_frame:  # those before it build on what was lost
+            content = content if isinstance(frame, av.Packet) else frame  # one that was skipped
+            if lost_from is not None and content is frame and frame.key_frame:
+                # The pictures before a key frame build on what was lost.
                 self.damaged.append((lost_from, time))
                 lost_from = None
             if lost_from is None:
-                yield Picture(number, time, frame)
+                yield Picture(number, time, content)
         if lost_from is not None:
             self.damaged.append((lost_from, self.end))
 

@@ -20,6 +20,7 @@ from actionboe.video.sources import (
     ArraySource,
     Picture,
     Source,
+    Ticks,
     VideoInfo,
 )
 
@@ -154,18 +155,18 @@ def working_size(source: Source, height: int | None) -> tuple[int, int]:
 def sample_pictures(source: Source, clip: Any, fps: float | None) -> Iterator[Picture]:
     """Yield the clip's stretch of pictures: each once, or the one showing at each tick of `fps`."""
     start, end = stretch_of(clip)
+    ticks = source.ticks = None if fps is None else Ticks(start, fps)
     # Boxes are listed by frame number, which a seek would lose.
     pictures = source.pictures(0.0 if getattr(clip, "boxes", None) else start)
     count = 0
     for picture, until in _showing(source, pictures, end, isinstance(clip, Stream)):
-        if fps is None:
+        if ticks is None:
             repeats = int(
                 picture.time >= start - _SLACK
                 or (count == 0 and until > start + _SLACK and until >= end)
             )
         else:
-            # Looking a little past each tick keeps rounded timestamps from changing the choice.
-            repeats = max(math.ceil((min(until, end) - start) * fps - 0.21) - count, 0)
+            repeats = max(ticks.before(min(until, end)) - count, 0)
             repeats = max(repeats, int(count == 0 and until > start + _SLACK))
         for _ in range(repeats):
             yield picture

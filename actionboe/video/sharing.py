@@ -17,7 +17,7 @@ from actionboe.core.parallel import all_at_once, check_cancelled, map_threads, n
 from actionboe.video.clips import Clip
 from actionboe.video.live import Stream
 from actionboe.video.reading import as_clip, lent_source, open_whole, stretch_of
-from actionboe.video.sources import Picture, Source
+from actionboe.video.sources import Picture, Source, Ticks
 
 Result = TypeVar("Result")
 
@@ -106,6 +106,7 @@ def _map_pass(function: Callable[[Any], Result], clips: list[Any]) -> list[Resul
 
     stack = ExitStack()
     shared = _SharedDecoder(stack.enter_context(open_whole(clips[0])), start, len(lanes))
+    shared.may_skip = len(lanes) == len(clips)  # a lane's next clip has ticks of its own
     all_at_once([partial(drive, lane) for lane in range(len(lanes))])
     stack.close()  # not after a failure, when other lanes may still be decoding
     return [results[i] for i in range(len(clips))]
@@ -122,6 +123,14 @@ class _SharedDecoder:
         self._first, self._changed = 0, threading.Condition()
         self._is_decoding, self._is_over = False, False
         self._failure: BaseException | None = None
+        self.may_skip, self._ticks = False, dict[int, Ticks | None]()
+
+    def enter(self, lane: int, ticks: Ticks | None) -> None:
+        """Note what a lane samples. Once all agree, the decoder may skip the other pictures."""
+        with self._changed:
+            self._ticks[lane] = ticks
+            if self.may_skip and all(self._ticks.get(each) == ticks for each in self.places):
+                self.source.ticks = ticks
 
     def leave(self, lane: int) -> None:
         with self._changed:
@@ -192,6 +201,7 @@ class _Loan:
                     source.end = own.end
                     yield each
             return
+        self._shared.enter(self._lane, source.ticks)
         self._is_spent, number = True, self._shared.places[self._lane]
         while True:
             picture, source.end = self._shared.picture(self._lane, number)

@@ -1,6 +1,7 @@
 """Where pictures come from: what all sources share, and arrays."""
 
 import copy
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -14,6 +15,7 @@ from actionboe.video.resize import Resizer
 
 MAX_PIXELS = 8192 * 4608
 _DEPTH_SAMPLES = 32
+_ROUNDING = 1e-6  # seconds
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,22 @@ class Picture(NamedTuple):
     content: Any
 
 
+class Ticks(NamedTuple):
+    """The moments at which a video is sampled: `fps` a second, from `start`."""
+
+    start: float
+    fps: float
+
+    def before(self, time: float) -> int:
+        """Count those before `time`."""
+        # Looking a little past each tick keeps rounded timestamps from changing the choice.
+        return math.ceil((time - self.start) * self.fps - 0.21)
+
+    def miss(self, time: float, until: float) -> bool:
+        """Say whether a picture that shows from `time` to `until` is surely never sampled."""
+        return self.before(time - _ROUNDING) == self.before(until + _ROUNDING) > 0
+
+
 class Source:
     """An open video. `pictures` runs once, after which `end` is when the last one stops showing.
 
@@ -47,6 +65,8 @@ class Source:
         The (start, end) seconds that could not be read so far. The picture before each is held.
     can_seek : bool
         Whether a late stretch is reached without decoding all before it.
+    ticks : Ticks, optional
+        Set by a reader that will draw only the pictures at these. Others may repeat an earlier one.
     """
 
     name: str
@@ -56,6 +76,7 @@ class Source:
     window: tuple[int, int, int, int] | None = None
     end: float = 0.0
     can_seek: bool = True
+    ticks: Ticks | None = None
     _white: int | None = None
     _resizer: Resizer | None = None
 
