@@ -37,25 +37,29 @@ _FRAMES_A_CALL = 12
 
 
 def cell_histograms(
-    frames: NDArray[np.uint8], paces: Floats, exposures: Floats, flow: str
+    frames: NDArray[np.uint8], paces: Floats, exposures: Floats, flow: str, wanted: Any = True
 ) -> tuple[Floats, Floats]:
     """Histogram the fields in squares of 4x4 pixels, for each slab of two steps between frames.
 
     Returns the histograms as running sums over both axes, (slabs, rows + 1, columns + 1, bins),
     and each square's motion, (slabs, 3, rows, columns): how much moves there, and that times its
-    flow along y and along x.
+    flow along y and along x. Slabs that are not `wanted` are left at 0.
     """
     _, height, width = frames.shape
     if width < GRAIN:
         raise InputError(f"frames of {width}x{height} are too narrow to measure motion in")
     slabs, rows, columns = (len(frames) - 1) // 2, height // GRAIN, width // GRAIN
     sums = aligned_zeros((slabs, rows + 1, columns + 1, BINS))
-    motion = np.empty((slabs, 3, rows, columns), np.float32)
+    motion = np.zeros((slabs, 3, rows, columns), np.float32)
     squares = aligned_zeros((BINS + 3, rows, padded(width) // GRAIN))
     levels, camera = pyramid(height, width, WINDOWS[flow]), np.zeros((2, 3), np.float32)
     pace, step = 0.0, _FRAMES_A_CALL
-    for start in range(1, 2 * slabs + 1, step):  # few calls, so that threads seldom take turns
-        stop = min(start + step, 2 * slabs + 1)
+    edges = 2 * np.flatnonzero(np.diff(np.pad(np.broadcast_to(wanted, slabs), 1))) + 1
+    # Few calls, so that threads seldom take turns.
+    runs = [
+        (t, min(t + step, b)) for a, b in edges.reshape(-1, 2).tolist() for t in range(a, b, step)
+    ]
+    for start, stop in runs:
         pace = _add_frames(
             frames,
             start,

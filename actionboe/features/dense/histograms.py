@@ -1,8 +1,10 @@
 """`DenseFeatures`: histograms of gradient and motion, drawn where things move."""
 
+import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from actionboe.core.arrays import Floats
 from actionboe.core.errors import check_choice, check_number
@@ -71,10 +73,13 @@ class DenseFeatures(SceneExtractor):
     def describe(self, block: Block) -> Features:
         frames = block.frames
         levels = exposures(frames) if self.level_exposure else np.ones((len(frames), 2), np.float32)
-        sums, motion = cell_histograms(frames, _paces(block), levels, self.flow)
+        counted = np.ones(((len(frames) - 1) // 2, 1, 1), bool)
         if self.steady and block.motion is not None:  # or a switch of light would take the quota
-            near = block.motion.squares(GRAIN, *motion.shape[2:])
-            motion *= (near[1:-1:2] & near[2::2])[:, None]
+            near = block.motion.squares(GRAIN, *(size // GRAIN for size in frames.shape[1:]))
+            counted = near[1:-1:2] & near[2::2]
+        wanted = _within_reach(counted.any(axis=(1, 2)))
+        sums, motion = cell_histograms(frames, _paces(block), levels, self.flow, wanted)
+        motion *= counted[:, None]
         quota = max(round(self.blocks_per_second * 2 * SLABS / self.fps), 1)
         slabs = range(block.core.start // 2, min(block.core.stop // 2, len(motion)))
         places, flows = draw_blocks(motion, slabs if len(motion) > 1 else range(0), quota)
@@ -94,6 +99,13 @@ class DenseFeatures(SceneExtractor):
             motion=flows,
             channel_names=CHANNEL_NAMES,
         )
+
+
+def _within_reach(has_blocks: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Add the slabs that blocks reach into, and earlier ones whose flow those may still hold."""
+    earlier = 1 + math.ceil(_HOLD / 2)
+    around = np.pad(has_blocks, (1, earlier))
+    return np.any([around[i : i + len(has_blocks)] for i in range(earlier + 2)], axis=0)
 
 
 def _paces(block: Block) -> Floats:

@@ -7,6 +7,7 @@ from actionboe.numerics.filters import SpatialFilter, central_differences, gauss
 from actionboe.numerics.jit import kernel
 from actionboe.numerics.simd import (
     LANES,
+    bits,
     floor,
     gather_pairs,
     load,
@@ -74,16 +75,27 @@ def change_along(data: Floats, y: int, x: int, u: Any, v: Any, width: int) -> An
     _, height, stride = data.shape
     to_x, to_y = ramp(LANES) + x + u, v + y
     inside_x, inside_y = minimum(maximum(to_x, 0), width - 1), minimum(maximum(to_y, 0), height - 1)
-    left, top = floor(inside_x), floor(inside_y)
-    corner, start = top * stride + left, AFTER * height * stride
-    rightward = inside_x - left
-    upper, upper_right = gather_pairs(data, start, corner)
-    lower, lower_right = gather_pairs(data, start + stride, corner)
-    upper += rightward * (upper_right - upper)
-    lower += rightward * (lower_right - lower)
-    change = (
-        upper
-        + (inside_y - top) * (lower - upper)
-        - load(data, (BEFORE * height + y) * stride + x, LANES)
-    )
+    at, across, down = (AFTER * height + y) * stride + x, inside_x - (ramp(LANES) + x), inside_y - y
+    if bits(maximum(abs(across), abs(down)) > 1):
+        left, top = floor(inside_x), floor(inside_y)
+        corner, start = top * stride + left, AFTER * height * stride
+        near, near_side = gather_pairs(data, start, corner)
+        far, far_side = gather_pairs(data, start + stride, corner)
+        across, down = inside_x - left, inside_y - top
+    else:  # most pixels go less than one, and whole vectors load far faster than scattered values
+        near, near_side = _with_side(data, at, across)
+        above, above_side = _with_side(data, at - stride, across)
+        far, far_side = _with_side(data, at + stride, across)
+        far, far_side = where(down < 0, above, far), where(down < 0, above_side, far_side)
+        across, down = abs(across), abs(down)
+    near += across * (near_side - near)
+    far += across * (far_side - far)
+    change = near + down * (far - near) - load(data, (BEFORE * height + y) * stride + x, LANES)
     return where(abs(to_x - inside_x) + abs(to_y - inside_y) < 0.5, change, 0)
+
+
+@kernel(inline=True)
+def _with_side(data: Floats, at: int, across: Any) -> tuple[Any, Any]:
+    """A vector of pixels, and their neighbours on the side that `across` points to."""
+    sides = where(across < 0, load(data, at - 1, LANES), load(data, at + 1, LANES))
+    return load(data, at, LANES), sides
