@@ -28,14 +28,21 @@ Frames = NDArray[Any]
 Rng = np.random.Generator
 
 
-def clock(frames: Frames, fps: float, rng: Rng, digits: int = 0) -> Frames:
+def clock(
+    frames: Frames,
+    fps: float,
+    rng: Rng,
+    digits: int = 0,
+    date: str = "2024-03-05 22:10:",
+    y: float = 4,
+) -> Frames:
     """The date and time in white across the top, a fourteenth of the picture high."""
     height, start, stamped = frames.shape[1], rng.uniform(0, 55), []
     font = ImageFont.load_default(height / 14)
     for t, frame in enumerate(frames):
         seconds = f"{start + t / fps:06.3f}"[: 2 + digits + bool(digits)]
-        picture = Image.fromarray(frame)
-        ImageDraw.Draw(picture).text((4, 4), f"2024-03-05 22:10:{seconds}", 255, font)
+        picture = Image.fromarray(frame.copy())
+        ImageDraw.Draw(picture).text((4, y), date + seconds, 255, font)
         stamped.append(np.asarray(picture))
     return np.array(stamped)
 
@@ -43,6 +50,11 @@ def clock(frames: Frames, fps: float, rng: Rng, digits: int = 0) -> Frames:
 def fast_clock(frames: Frames, fps: float, rng: Rng) -> Frames:
     """The same with milliseconds, which change in every frame."""
     return clock(frames, fps, rng, digits=3)
+
+
+def stopwatch(frames: Frames, fps: float, rng: Rng) -> Frames:
+    """Only seconds and hundredths, at any height."""
+    return clock(frames, fps, rng, digits=2, date="", y=rng.uniform(0, 0.9) * frames.shape[1])
 
 
 def flicker(frames: Frames, fps: float, rng: Rng, bands: float = 0) -> Frames:
@@ -55,6 +67,11 @@ def flicker(frames: Frames, fps: float, rng: Rng, bands: float = 0) -> Frames:
 def bands(frames: Frames, fps: float, rng: Rng) -> Frames:
     """The same under a rolling shutter: two to four bands travel down the picture."""
     return flicker(frames, fps, rng, bands=rng.uniform(2, 4))
+
+
+def side_bands(frames: Frames, fps: float, rng: Rng) -> Frames:
+    """The same from a camera on its side: they travel across it."""
+    return bands(frames.swapaxes(1, 2), fps, rng).swapaxes(1, 2)
 
 
 def noise(frames: Frames, fps: float, rng: Rng, deviation: float = 6) -> Frames:
@@ -132,8 +149,8 @@ def darkness(frames: Frames, fps: float, rng: Rng) -> Frames:
 NUISANCES: dict[str, Callable[[Frames, float, Rng], Frames]] = {
     nuisance.__name__: nuisance
     for nuisance in (
-        clock, fast_clock, flicker, bands, noise, key_frames, infrared, lead_in,
-        bars, portrait, small_actor, wide_scene, darkness,
+        clock, fast_clock, stopwatch, flicker, bands, side_bands, noise, key_frames, infrared,
+        lead_in, bars, portrait, small_actor, wide_scene, darkness,
     )
 }  # fmt: skip
 

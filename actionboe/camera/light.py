@@ -15,7 +15,7 @@ from scipy import fft
 from actionboe.camera.patches import WHITE, nearby_mean, shrinkage, thumbnails
 from actionboe.core.arrays import Floats
 from actionboe.numerics.jit import kernel
-from actionboe.numerics.simd import LANES, load, maximum, minimum, splat, total, where
+from actionboe.numerics.simd import LANES, load, maximum, minimum, padded, splat, total, where
 
 _LEAST_FLICKER = 0.005  # root mean square gain from one picture to the next
 _LEAST_WAVE = 0.001  # the same for one wavelength of bands
@@ -29,19 +29,25 @@ def without_flicker(
 
     `times` say when each frame's picture appeared.
     """
-    if frames.shape[1] > frames.shape[2]:  # a camera on its side has bands that run down
-        across = _without_bands(frames.swapaxes(1, 2), times, fps)
-        frames = np.ascontiguousarray(across.swapaxes(1, 2))
-    return _without_bands(frames, times, fps)
+    # A camera on its side has bands that run down, and a lamp may light one side more.
+    for is_turned in (False, True):
+        frames = _without_bands(frames, times, fps, is_turned)
+    return frames
 
 
 def _without_bands(
-    frames: NDArray[np.uint8], times: NDArray[np.float64], fps: float
+    frames: NDArray[np.uint8], times: NDArray[np.float64], fps: float, is_turned: bool
 ) -> NDArray[np.uint8]:
     is_new = np.diff(times, prepend=times[0]) > 0
     small, factor = thumbnails(frames), shrinkage(frames)
+    length = frames.shape[2] // factor
+    if is_turned:  # every other row is enough
+        turned = small[:, ::2, :length].swapaxes(1, 2)
+        length = turned.shape[2]
+        small = np.pad(turned, ((0, 0), (0, 0), (0, padded(length + 1) - length)), "edge")
+        small = np.ascontiguousarray(small)
     steps = np.zeros((2, *small.shape[:2]), np.float32)
-    _row_gains(small, frames.shape[2] // factor, steps)
+    _row_gains(small, length, steps)
     left, right = fft.dct(steps, norm="ortho") / small.shape[1] ** 0.5
     nearby = partial(nearby_mean, fps=fps)
     # A Wiener filter for each wavelength. A light that is switched once does not keep it open.
@@ -65,10 +71,11 @@ def _without_bands(
     whites = 255 * np.exp(-np.sqrt(2 * np.abs(passed * variance).sum(axis=1)).clip(0, 0.2))
     height = small.shape[1] * factor
     rows = fft.idct(swing, n=height, norm="ortho") * height**0.5
-    rows = np.pad(rows, ((0, 0), (0, frames.shape[1] - height)), "edge")
-    out = np.empty(frames.shape, np.uint8)
-    _scale_rows(np.ascontiguousarray(frames), np.exp(-rows).astype(np.float32), whites.round(), out)
-    return out
+    source = np.ascontiguousarray(frames.swapaxes(1, 2) if is_turned else frames)
+    rows = np.pad(rows, ((0, 0), (0, source.shape[1] - height)), "edge")
+    out = np.empty(source.shape, np.uint8)
+    _scale_rows(source, np.exp(-rows).astype(np.float32), whites.round(), out)
+    return np.ascontiguousarray(out.swapaxes(1, 2)) if is_turned else out
 
 
 @kernel(inline=True)

@@ -11,9 +11,9 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from actionboe.camera.clocks import clock_reach, find_clocks
 from actionboe.camera.patches import ROWS, SIDE, Patches, measure_patches, middle, shrinkage
 from actionboe.core.arrays import Floats
 from actionboe.numerics.jit import kernel
@@ -25,9 +25,9 @@ _ADDING_UP = 2  # slow motion changes a patch over that time by this many of its
 _LINGER = 0.16  # seconds by which the map reaches before and after motion
 _LEAST_CHANGE = 0.5  # grey levels
 _CLEAR, _FAINT = 0.017, 0.007  # changes, as shares of the brightest patch's level
+_LEAK, _STRONG = 1.8, 0.02  # grey levels, plus such a share, that some change must reach
 _CODEC = 0.012  # the most noise that a codec makes, as such a share
 _OF_CONTRAST, _OF_NOISE = 0.03, 2.2
-_MARGIN = 0.14  # of the height; lettering lies this near the top or the bottom
 _LEAP = 0.025  # of the height squared; so large a thing has moved, even at one stroke
 
 Mask = NDArray[np.bool_]
@@ -38,10 +38,11 @@ def _spans(fps: float) -> tuple[int, int, int]:
     return lag, max(int(_LASTING * fps), 2 * lag), math.ceil(_LINGER * fps)
 
 
-def motion_reach(fps: float) -> int:
-    """How many frames on each side of a frame `find_motion` looks at."""
+def motion_reach(fps: float) -> tuple[int, int]:
+    """How many frames on each side of a frame `find_motion` needs, and how many it looks at."""
     lag, lasting, linger = _spans(fps)
-    return lag + lasting + 2 * linger
+    needed = lag + lasting + 2 * linger
+    return needed, needed + 2 * lasting + clock_reach(fps)
 
 
 @dataclass
@@ -81,15 +82,24 @@ class Motion:
 
 
 def find_motion(
-    frames: NDArray[np.uint8], times: NDArray[np.float64], fps: float, rows: int = ROWS
+    frames: NDArray[np.uint8],
+    times: NDArray[np.float64],
+    fps: float,
+    rows: int = ROWS,
+    first: int = 0,
 ) -> Motion:
-    """Find the patches that move, on thumbnails of `rows`. `times` are those of the pictures."""
+    """Find the patches that move, on thumbnails of `rows`.
+
+    `times` are those of the pictures, and `first` is the number of ``frames[0]`` in its clip.
+    """
     lag, lasting, linger = _spans(fps)
     patches = measure_patches(frames, lag, rows)
     light = patches.level.max(axis=(1, 2), keepdims=True)
     faint, clear = (np.maximum(share * light, _LEAST_CHANGE) for share in (_FAINT, _CLEAR))
     excess, noise, relit = _excess(patches, lag, light)
-    is_picture = ~_lettering(patches, excess > faint, light)
+    side, is_picture = SIDE * shrinkage(frames, rows), np.ones(excess.shape, bool)
+    for during, *box in find_clocks(frames, times, fps, first):
+        is_picture[during, *(slice(own.start // side, -(-own.stop // side)) for own in box)] = False
     excess *= (excess > faint) & is_picture
 
     second = np.zeros_like(excess)
@@ -106,18 +116,25 @@ def find_motion(
     longer = measure_patches(frames, lasting, rows)
     steps = reduce(np.maximum, (_earlier(patches.change, back) for back in range(0, lasting, lag)))
     adds_up = longer.change > _ADDING_UP * steps
-    adds_up &= _excess(longer, lasting, light)[0] > 2 * clear  # a starved codec creeps a little too
+    gone = _excess(longer, lasting, light)[0]
+    adds_up &= gone > 2 * clear  # a starved codec creeps a little too
     midway = (adds_up & is_picture)[lasting // 2 :]
     moves[: len(midway)] |= midway
+
+    # A codec holds most of a sensor's noise back, and lets the rest through in a few faint blocks.
+    is_strong = moves & (
+        np.maximum(excess, _earlier(gone, -(lasting // 2))) > _LEAK + _STRONG * light
+    )
+    moves &= _lingering(is_strong.any(axis=(1, 2), keepdims=True), 2 * lasting)
 
     near = _widen(moves | ((excess > 0) & ~is_jolt))
     near = _lingering(near, linger) & (near | ~is_jolt)
     near &= _lingering(_widen(_widen(moves)), 2 * linger)
-    return Motion(moves, near, noise.ravel(), SIDE * shrinkage(frames, rows))
+    return Motion(moves, near, noise.ravel(), side)
 
 
 def _earlier(values: NDArray[Any], lag: int) -> NDArray[Any]:
-    return values[np.maximum(np.arange(len(values)) - lag, 0)]
+    return values.take(np.arange(len(values)) - lag, axis=0, mode="clip")
 
 
 def _excess(patches: Patches, lag: int, light: Floats) -> tuple[Floats, Floats, Floats]:
@@ -168,23 +185,3 @@ def _second_largest(values: Floats, lag: int, reach: int, largest: Floats, out: 
                 for i in range(len(second)):
                     second[i] = max(second[i], min(largest[i], theirs[i]))
                     largest[i] = max(largest[i], theirs[i])
-
-
-def _lettering(patches: Patches, changed: Mask, light: Floats) -> Mask:
-    """Mark the patches beside a line of print that stands still near the top or the bottom.
-
-    A clock that counts frames or milliseconds changes there as steadily as motion would.
-    """
-    _, rows, columns = changed.shape
-    found, depth, length = np.zeros_like(changed), round(_MARGIN * rows), max(round(rows / 4), 2)
-    margins = np.r_[:depth, rows - depth : rows]
-    # It must stand out, or an animal that ran along a wall over its bedding would be missed.
-    least = np.maximum(0.02 * light, 1.5 * _median(patches.strokes))
-    prints = ((patches.strokes > least) & ~changed)[:, margins]
-    if columns >= length:
-        starts = sliding_window_view(prints, length, axis=2).all(axis=3)
-        beside = np.zeros((*prints.shape[:2], columns + 4 * length), bool)
-        for shift in range(5 * length):
-            beside[..., shift : shift + starts.shape[2]] |= starts
-        found[:, margins] = beside[..., 2 * length : -2 * length]
-    return found

@@ -100,8 +100,6 @@ class Patches:
     ----------
     level, contrast
         The mean and the standard deviation.
-    strokes
-        The mean difference between neighbours in a row, which is high in lettering.
     change
         What is left of the difference from an earlier frame, as a root mean square, once the
         patch's brightness and contrast are matched. Motion leaves some, and light does not.
@@ -112,7 +110,6 @@ class Patches:
 
     level: Floats
     contrast: Floats
-    strokes: Floats
     change: Floats
     grain: Floats
 
@@ -123,7 +120,7 @@ def measure_patches(frames: NDArray[np.uint8], lag: int, rows: int = ROWS) -> Pa
     if small.shape[1] < SIDE:
         small = small.repeat(SIDE, axis=1)
     count, height, stride = small.shape
-    out = np.empty((5, count, height // SIDE, stride // SIDE), np.float32)
+    out = np.empty((4, count, height // SIDE, stride // SIDE), np.float32)
     _measure(small, lag, out)
     columns = -(-(frames.shape[2] // shrinkage(frames, rows)) // SIDE)
     return Patches(*out[..., :columns])
@@ -148,11 +145,10 @@ def _measure(small: Floats, lag: int, out: Floats) -> None:
         back = min(lag, t) * height * stride
         for row in range(rows):
             for x in range(0, stride, LANES):
-                a = b = aa = bb = ab = strokes = grain = splat(0, LANES)
+                a = b = aa = bb = ab = grain = splat(0, LANES)
                 for y in range(SIDE):
                     at = (t * height + row * SIDE + y) * stride + x
                     now, before = load(small, at, LANES), load(small, at - back, LANES)
-                    strokes += abs(now - load(small, at - (x > 0), LANES))
                     a, aa, ab = a + before, aa + before * before, ab + before * now
                     b, bb, grain = b + now, bb + now * now, now - before - grain
                 was, level = _mean(a), _mean(b)
@@ -164,6 +160,5 @@ def _measure(small: Floats, lag: int, out: Floats) -> None:
                 at, plane = (t * rows + row) * columns + x // SIDE, count * rows * columns
                 store(out, at, level)
                 store(out, at + plane, sqrt(variance))
-                store(out, at + 2 * plane, _mean(strokes))
-                store(out, at + 3 * plane, sqrt(maximum(left, 0)))
-                store(out, at + 4 * plane, SIDE * abs(_mean(alternating() * grain)))
+                store(out, at + 2 * plane, sqrt(maximum(left, 0)))
+                store(out, at + 3 * plane, SIDE * abs(_mean(alternating() * grain)))

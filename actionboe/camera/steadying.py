@@ -12,9 +12,10 @@ from actionboe.video.reading import Block
 def steadying_reach(context: int, fps: float, is_live: bool) -> int:
     """The context that `steadied` needs, to give a core's motion and `context` clean frames.
 
-    Live video cannot wait for all of that, so its flicker and noise are judged on fewer frames.
+    Live video cannot wait for all of that, so its flicker, noise and clocks are judged on less.
     """
-    return max(context, motion_reach(fps)) + (0 if is_live else nearby_reach(fps) + NOISE_REACH)
+    needed, wanted = (max(context, reach) for reach in motion_reach(fps))
+    return needed if is_live else wanted + nearby_reach(fps) + NOISE_REACH
 
 
 def steadied(block: Block, context: int, cleans: bool) -> Block:
@@ -24,7 +25,7 @@ def steadied(block: Block, context: int, cleans: bool) -> Block:
     """
     noise = measure_noise(block.frames, block.times, block.fps)
     even = without_noise(without_flicker(block.frames, block.times, block.fps), *noise)
-    motion = find_motion(even, block.times, block.fps)
+    motion = find_motion(even, block.times, block.fps, first=block.first)
     start = max(block.core.start - context, 0)
     kept = slice(start, block.core.stop + context)
     return replace(

@@ -8,6 +8,7 @@ import actionboe as ab
 from actionboe.camera import motion
 from actionboe.camera.light import without_flicker
 from actionboe.camera.noise import measure_noise, without_noise
+from actionboe.features.dense import histograms
 from footage import texture
 
 FPS = 12.5
@@ -61,6 +62,7 @@ NUISANCES = {
     "frame counter": lambda frames: clock(frames, 1),
     "flicker": lambda frames: bands(frames, 0),
     "bands": bands,
+    "bands that run down": lambda frames: bands(frames.swapaxes(1, 2)).swapaxes(1, 2),
     "noise": noise,
     "darkness": lambda frames: noise(frames / 10, 0.7),
     "pulse": pulse,
@@ -172,3 +174,21 @@ def test_an_animal_along_the_wall_is_no_clock():
     for t, frame in enumerate(frames):
         frame[3:13, 10 + 4 * t : 26 + 4 * t] = 10
     assert motion.find_motion(frames, times_of(frames), FPS).clear[1:].any(axis=(1, 2)).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_noise_that_a_codec_lets_through_at_night_is_still(tmp_path, seed):
+    dark = clip_of("wave", seed)[:1].repeat(60, axis=0) / 12
+    ab.write_video(tmp_path / "night.mp4", as_bytes(noise(dark, 2.5)), 25, crf=23)
+    assert len(ab.DenseFeatures().extract(tmp_path / "night.mp4")) == 0
+
+
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_passing_over_still_time_changes_no_feature(monkeypatch, repeats):
+    walk = clip_of("walk left")[::repeats].repeat(repeats, axis=0)
+    video = ab.Video(np.pad(walk, ((25, 25), (0, 0), (0, 0)), "edge"), FPS)
+    video = ab.Video(video.frames[::repeats], FPS / repeats)
+    quick = ab.DenseFeatures().extract(video)
+    monkeypatch.setattr(histograms, "_within_reach", np.ones_like)
+    assert len(quick) > 300
+    assert np.array_equal(quick.descriptors, ab.DenseFeatures().extract(video).descriptors)
