@@ -6,25 +6,10 @@ from numpy.typing import NDArray
 from actionboe.classifiers.balance import clip_shares
 from actionboe.core.arrays import Floats, Indices
 from actionboe.core.errors import InputError
-from actionboe.core.parallel import map_threads
 from actionboe.numerics.cholesky import factorise, invert
 
-_ROWS = 1024
 _CONSTANT = 10  # a feature of this squared length stands for an intercept that is hardly penalised
-
-
-def dot_products(rows: Floats) -> Floats:
-    """Return ``rows @ rows.T``, in strips so that all cores help and an interrupt is heard."""
-    gram = np.empty((len(rows), len(rows)), np.float32)
-    step = min(max(-(-len(rows) // 4), 256), _ROWS)
-
-    def fill(corner: tuple[int, int]) -> None:
-        a, b = (slice(start, start + step) for start in corner)
-        gram[a, b] = rows[a] @ rows[b].T
-        gram[b, a] = gram[a, b].T
-
-    map_threads(fill, [(a, b) for a in range(0, len(rows), step) for b in range(0, a + 1, step)])
-    return gram
+_SAFE_PENALTY = 2e-3  # of the squared length: far above what rounding in float32 amounts to
 
 
 class Ridge:
@@ -35,23 +20,23 @@ class Ridge:
     """
 
     def __init__(self, gram: Floats, y: Indices, alpha: float) -> None:
-        system = gram.astype(np.float64)
-        length = float(system.diagonal().mean()) or 1.0
-        variance = max(length - system.mean(), 1e-3 * length)
-        system += _CONSTANT * length
-        system[np.diag_indices(len(y))] += alpha * variance / clip_shares(y)
+        length = float(gram.diagonal().mean()) or 1.0
+        penalties = alpha * max(length - float(gram.mean()), 1e-3 * length) / clip_shares(y)
+        dtype = np.float32 if penalties.min() > _SAFE_PENALTY * length else np.float64
+        system = np.add(gram, _CONSTANT * length, dtype=dtype)
+        system[np.diag_indices(len(y))] += penalties
         try:
             self._root = invert(factorise(system))
         except np.linalg.LinAlgError:
             raise InputError("the classifier's equations are singular; raise alpha") from None
         self.targets = np.eye(y.max() + 1)[y]
-        self.duals = self._root.T @ (self._root @ self.targets)
+        self.duals = (self._root.T @ (self._root @ self.targets.astype(dtype))).astype(np.float64)
         self.intercepts = _CONSTANT * length * self.duals.sum(axis=0)
 
     def held_out(self, groups: Indices) -> NDArray[np.float64]:
         """Give each clip the scores that it would get had its group been left out."""
         scores, order = self.targets.copy(), np.argsort(groups, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
-            columns = self._root[rows[0] :, rows]
+            columns = self._root[rows[0] :].take(rows, axis=1)
             scores[rows] -= np.linalg.solve(columns.T @ columns, self.duals[rows])
         return scores

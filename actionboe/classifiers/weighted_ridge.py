@@ -1,15 +1,17 @@
 """Ridge regression on vectors whose parts each have a weight, and the search for the weights."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from actionboe.classifiers.part_weights import MIXES, choose_directions, choose_mix
-from actionboe.classifiers.ridge import Ridge, dot_products
+from actionboe.classifiers.ridge import Ridge
 from actionboe.core.arrays import Floats, Indices
+from actionboe.core.parallel import map_threads
+from actionboe.numerics.gram import gram_matrix
 
 _TRIAL_CLIPS, _LEAST_OF_A_CLASS = 800, 10  # on which weights are chosen
 
@@ -32,12 +34,12 @@ class Fit(NamedTuple):
 
 
 class _Model:
-    """The regressions for one weight on each piece, given the pieces' Gram matrices."""
+    """The regressions for one weight on each piece, given the Gram matrix of weighted pieces."""
 
     def __init__(
         self,
         weights: dict[Piece, float],
-        gram: Callable[[Piece], Floats],
+        gram: Callable[[dict[Piece, float]], Floats],
         y: Indices,
         alpha: float,
     ) -> None:
@@ -46,23 +48,30 @@ class _Model:
 
     def _sum(self, is_direction: bool) -> Any:
         if is_direction not in self._sums:
-            mine = ((p, w) for p, w in self.weights.items() if w and p.is_direction == is_direction)
-            self._sums[is_direction] = sum(w * self._gram(p) for p, w in mine)
+            mine = {p: w for p, w in self.weights.items() if w and p.is_direction == is_direction}
+            self._sums[is_direction] = self._gram(mine) if mine else 0
         return self._sums[is_direction]
 
     def ridge(self, direction: float) -> Ridge:
         """Fit all classes with one further weight on the part that mirroring negates."""
-        turned = float(direction) * self._sum(True) if direction else 0
-        return Ridge(self._sum(False) + turned, self._y, self._alpha)
+        kept = self._sum(False)
+        gram = float(direction) * self._sum(True) + kept if direction else kept
+        return Ridge(gram, self._y, self._alpha)
 
     def fit(self, directions: NDArray[np.float64], groups: Indices) -> Fit:
         """Fit each class with its own weight on that part."""
         shape = len(directions), len(self._y)
         fit = Fit(np.empty(shape), np.empty(len(directions)), np.empty(shape[::-1]))
-        for direction in np.unique(directions):
+        self._sum(False)  # before the threads, which would each make their own
+        if directions.any():
+            self._sum(True)
+
+        def solve(direction: float) -> None:
             ridge, mine = self.ridge(direction), directions == direction
             fit.duals[mine], fit.intercepts[mine] = ridge.duals.T[mine], ridge.intercepts[mine]
             fit.held_out[:, mine] = ridge.held_out(groups)[:, mine]
+
+        map_threads(solve, np.unique(directions).tolist())
         return fit
 
 
@@ -82,10 +91,14 @@ def fit_weighted(
     """Choose each piece's weight and each class's further weight on direction, and fit."""
     rows = _trial_rows(y)
     trial = X if len(rows) == len(y) else X[rows]
-    gram = cache(lambda piece: dot_products(trial[:, piece.start : piece.stop]))
+    gram = cache(lambda piece: _gram_of(trial, {piece: 1}))
+
+    def mixed(weights: dict[Piece, float]) -> Any:
+        return sum(weight * gram(piece) for piece, weight in weights.items())
+
     mixes = dict.fromkeys(tuple(mix.get(piece.name, 1.0) for piece in pieces) for mix in MIXES)
     options = [dict(zip(pieces, mix, strict=True)) for mix in mixes if any(mix)]
-    models = [_Model(weights, gram, y[rows], alpha) for weights in options]
+    models = [_Model(weights, mixed, y[rows], alpha) for weights in options]
     directions = np.zeros(y.max() + 1)
     if any(piece.is_direction for piece in pieces):
         directions = choose_directions(models[0].ridge, y[rows], groups[rows])
@@ -93,8 +106,12 @@ def fit_weighted(
     best = choose_mix([fit.held_out for fit in fits], y[rows], groups[rows])
     if trial is X:
         return options[best], directions, fits[best]
-    model = _Model(options[best], lambda p: dot_products(X[:, p.start : p.stop]), y, alpha)
+    model = _Model(options[best], partial(_gram_of, X), y, alpha)
     return options[best], directions, model.fit(directions, groups)
+
+
+def _gram_of(X: Floats, weights: dict[Piece, float]) -> Floats:
+    return gram_matrix([(X[:, piece.start : piece.stop], w) for piece, w in weights.items()])
 
 
 def _trial_rows(y: Indices) -> Indices:

@@ -32,7 +32,8 @@ from actionboe.numerics.simd import (
     where,
 )
 
-_ROWS = 6  # queries that share one pass over the centres
+ROWS = 6
+"""The vectors that share one pass over a tile."""
 _PANEL = 1024  # centres that stay in cache while the queries go by
 _LENGTH = 32_000  # of a 16-bit vector: its values fit 16 bits and its dot products 32
 _WORK = 2**35  # multiplications between chances to be interrupted
@@ -46,7 +47,7 @@ class Rounded:
     A vector is its `integers` times its `steps`, to within a distance of `slips`.
     """
 
-    def __init__(self, vectors: ArrayLike, multiple: int = _ROWS, dtype: Any = np.int16) -> None:
+    def __init__(self, vectors: ArrayLike, multiple: int = ROWS, dtype: Any = np.int16) -> None:
         self.vectors: Floats = np.ascontiguousarray(vectors, np.float32)
         if self.vectors.ndim != 2:
             raise InputError(f"need vectors of shape (n, d); got {self.vectors.shape}")
@@ -56,6 +57,13 @@ class Rounded:
         _round(self.vectors, self.integers, self.lengths, self.steps, self.slips)
         if not np.isfinite(self.lengths).all():
             raise InputError("descriptors hold NaN, infinity or values too large to square")
+
+    def tiles(self) -> Any:
+        """Interleave each `WIDE` vectors, 32 bits at a time, for `tile_products`."""
+        words = self.integers.view(np.int32)
+        tiles = aligned_zeros((len(words) // WIDE, words.shape[1], WIDE), np.int32)
+        tiles[:] = words.reshape(len(tiles), WIDE, words.shape[1]).transpose(0, 2, 1)
+        return tiles.view(self.integers.dtype)
 
 
 class NearestCentres:
@@ -72,15 +80,12 @@ class NearestCentres:
         self.centres, self.penalties = rounded.vectors, np.zeros(count, np.float32)
         if penalties is not None:
             self.penalties[:] = penalties
-        words = rounded.integers.view(np.int32)
-        tiles = aligned_zeros((len(words) // WIDE, words.shape[1], WIDE), np.int32)
-        tiles[:] = words.reshape(len(tiles), WIDE, words.shape[1]).transpose(0, 2, 1)
-        constants = np.full(len(words), np.inf, np.float32)
+        constants = np.full(len(rounded.integers), np.inf, np.float32)
         constants[:count] = rounded.lengths[:count] ** 2 + self.penalties
-        starts = np.zeros(len(words), np.int32)
+        starts = np.zeros(len(constants), np.int32)
         if in_bytes:  # queries are raised by 128 to be unsigned, which this takes off again
             starts -= 128 * rounded.integers.sum(axis=1, dtype=np.int32)
-        self._packed = (tiles.view(self._dtype), starts, rounded.steps, constants)
+        self._packed = (rounded.tiles(), starts, rounded.steps, constants)
         self._longest, self._slip = rounded.lengths.max(initial=0), rounded.slips.max(initial=0)
         self._largest = np.abs(constants[:count]).max(initial=0)
 
@@ -102,8 +107,8 @@ class NearestCentres:
         errors = 2.02 * (slips * self._longest + (lengths + slips) * self._slip)
         errors += 4e-6 * (lengths**2 + self._largest)
         found, costs = np.zeros((count, k), np.int64), np.full((count, k), np.inf, np.float32)
-        scratch = aligned_zeros((_ROWS, _PANEL))
-        step = padded(_WORK // (n_centres * size) + 1, _ROWS)
+        scratch = aligned_zeros((ROWS, _PANEL))
+        step = padded(_WORK // (n_centres * size) + 1, ROWS)
         for start in range(0, count, step):
             check_cancelled()
             part = slice(start, start + step)
@@ -145,8 +150,13 @@ def squared_distance(a: Floats, b: Floats) -> np.float32:
 
 
 @kernel(inline=True)
-def _dot_products(integers: Any, row: int, packed: Any, centre: int, out: Floats, at: int) -> None:
+def tile_products(integers: Any, row: int, packed: Any, centre: int, out: Floats, at: int) -> None:
+    """Multiply `ROWS` vectors by a tile, into `out` from column `at`.
+
+    `packed` starts with the tiles, and the numbers from which their sums start.
+    """
     tiles, size, depth = packed[0], integers.shape[1], 4 // integers.itemsize
+    width = out.shape[1]
     a = b = c = d = e = f = load_integers(packed[1], centre, WIDE)
     for j in range(0, size, depth):
         left, right = row * size + j, centre * size + j * WIDE
@@ -157,11 +167,11 @@ def _dot_products(integers: Any, row: int, packed: Any, centre: int, out: Floats
         e = add_products(e, integers, left + 4 * size, tiles, right)
         f = add_products(f, integers, left + 5 * size, tiles, right)
     store(out, at, as_floats(a))
-    store(out, at + _PANEL, as_floats(b))
-    store(out, at + 2 * _PANEL, as_floats(c))
-    store(out, at + 3 * _PANEL, as_floats(d))
-    store(out, at + 4 * _PANEL, as_floats(e))
-    store(out, at + 5 * _PANEL, as_floats(f))
+    store(out, at + width, as_floats(b))
+    store(out, at + 2 * width, as_floats(c))
+    store(out, at + 3 * width, as_floats(d))
+    store(out, at + 4 * width, as_floats(e))
+    store(out, at + 5 * width, as_floats(f))
 
 
 @kernel(inline=True)
@@ -189,10 +199,10 @@ def _search(
     k = found.shape[1]
     for first in range(0, constants.size, _PANEL):
         width = min(_PANEL, constants.size - first)
-        for row in range(0, len(queries), _ROWS):
+        for row in range(0, len(queries), ROWS):
             for j in range(0, width, WIDE):
-                _dot_products(integers, row, packed, first + j, scratch, j)
-            for i in range(row, min(row + _ROWS, len(queries))):
+                tile_products(integers, row, packed, first + j, scratch, j)
+            for i in range(row, min(row + ROWS, len(queries))):
                 at, gain = (i - row) * _PANEL, -2 * steps[i]
                 least = splat(np.inf, WIDE)
                 for j in range(0, width, WIDE):

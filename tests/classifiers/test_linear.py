@@ -6,15 +6,14 @@ from sklearn.utils.estimator_checks import check_estimator
 import actionboe as ab
 from actionboe.classifiers import weighted_ridge
 from actionboe.classifiers.balance import clip_shares
-from actionboe.classifiers.ridge import Ridge, dot_products
+from actionboe.classifiers.ridge import Ridge
 from actionboe.encoding.parted_vectors import PartedVectors
 
 
 def test_held_out_scores_are_those_of_refitting():
     rng = np.random.default_rng(0)
     points, y, groups = np.float32(rng.normal(size=(300, 8))), *rng.integers(4, size=(2, 300))
-    gram = dot_products(points)
-    np.testing.assert_allclose(gram, points @ points.T, atol=1e-5)
+    gram = points @ points.T
     ridge, peer = Ridge(gram, y, 2.0), PeerRidge(2.0 * points.var(axis=0).sum())
     expected = peer.fit(points, np.eye(4)[y], clip_shares(y)).predict(points)
     np.testing.assert_allclose(gram @ ridge.duals + ridge.intercepts, expected, atol=1e-3)
@@ -23,6 +22,15 @@ def test_held_out_scores_are_those_of_refitting():
         np.testing.assert_allclose(
             ridge.held_out(groups)[out], peer.predict(points[out]), atol=1e-3
         )
+
+
+@pytest.mark.parametrize("alpha", [1e-4, 3e-3, 0.1])
+def test_copies_of_clips_do_not_upset_the_equations(alpha):
+    rng, y = np.random.default_rng(0), np.arange(600) % 3
+    X = np.tile(rng.normal(size=(30, 50)), (20, 1))
+    scores = ab.LinearClassifier(alpha=alpha, balance=False).fit(X, y).class_scores(X)
+    expected = PeerRidge(alpha * X.var(axis=0).sum()).fit(X, np.eye(3)[y]).predict(X)
+    np.testing.assert_allclose(scores, expected, atol=0.01)
 
 
 @pytest.mark.parametrize("counts", [(3, 96), (3, 40, 40, 40), (200, 40, 8, 2)])
