@@ -1,7 +1,7 @@
 """Finding burnt-in clocks and counters that change as often as motion would.
 
 In each second, every small spot that keeps changing is judged by how like print it is. No one sign
-settles that, so seven are multiplied.
+settles that, so eight are multiplied.
 """
 
 import math
@@ -87,6 +87,7 @@ def _is_print(crop: Floats, rows: slice, left: int, white: int) -> bool:
         likeness *= _IN_LINE ** (pieces > np.maximum(0.4 * strokes, 2 * others)).all()
     beside = crop[-1, rows, near : max(left, crop.shape[2] - 2 * high)]
     signs = (
+        (spot[0].size / 20, 0.5),  # a few pixels show too little
         (step / (1.1 * np.abs(spot[lag:] - spot[:-lag]).mean() + _TINY), 1.5),  # steps are leaps
         (strokes / step, 1.5),  # the strokes are fine
         (np.ptp(beside) / (0.9 * np.ptp(spot[-1]) + 1), 1.5),  # more print comes before it
