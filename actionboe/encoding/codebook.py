@@ -18,6 +18,7 @@ from actionboe.numerics.kmeans import MAX_CENTRES, cluster_means, k_means
 from actionboe.numerics.nearest import NearestCentres
 
 _POINTS_PER_WORD = 2  # with fewer, words are mere copies of training points
+_LEAST_CLIPS, _POINTS_PER_CLIP = 60, 100  # fewer points from each of more clips gain nothing
 _PROBES = 300  # points of each class that are tried in the mirror
 _TURNED = 1.5  # times as many of them go to another class's words as to their own
 
@@ -58,6 +59,18 @@ def has_mirror_classes(dictionaries: list[Dictionary], mirror: Indices) -> bool:
     return bool((is_turned & is_turned[twins] & (twins[twins] == classes)).any())
 
 
+def _enough_clips(
+    clips: list[AnyFeatures], limit: int, rng: np.random.Generator
+) -> list[AnyFeatures]:
+    """Draw some of very many clips, since each must be read whole for the points that it gives."""
+    if len(clips) <= _LEAST_CLIPS:
+        return clips
+    shuffled = rng.permutation(len(clips))
+    offered = np.cumsum([min(len(clips[i]), _POINTS_PER_CLIP) for i in shuffled])
+    count = max(int(np.searchsorted(offered, limit)) + 1, _LEAST_CLIPS)
+    return [clips[i] for i in np.sort(shuffled[:count])]
+
+
 class WithWords(list[AnyFeatures]):
     """Clips' features on their way from a `Codebook` to an encoder, with the dictionaries."""
 
@@ -75,7 +88,7 @@ class Codebook(Transformer):
         Words for each class; fewer where a class has under two points a word.
     class_specific : bool, default=True
         False learns one dictionary of `n_words` without looking at labels.
-    max_points : int, default=20000
+    max_points : int, default=5000
         The most training points for one dictionary, drawn evenly from the clips. They are
         also its words' neighbours, so this bounds the expressions and the cost of encoding.
         Where a quarter of the classes have fewer, the others take fewer too, down to half of it.
@@ -134,6 +147,8 @@ class Codebook(Transformer):
         return self
 
     def _learn(self, clips: list[AnyFeatures], rng: np.random.Generator, limit: int) -> Dictionary:
+        if self.class_specific:
+            clips = _enough_clips(clips, limit, rng)
         parts: list[Features] = sample_features(clips, limit, rng)
         descriptors = np.concatenate([part.descriptors for part in parts], dtype=np.float32)
         count = max(min(self.n_words, len(descriptors) // _POINTS_PER_WORD), 1)

@@ -97,6 +97,8 @@ class Expressions(Transformer):
         The position of each word, in `unit`.
     mirror_weight_ : float
         The weight in use.
+    mirror_ : ndarray of shape (d,) or None
+        The training clips' ``Features.mirror``, if one search can serve a clip and its image.
     """
 
     neighbours: Any = "cube"
@@ -113,7 +115,7 @@ class Expressions(Transformer):
     def _upgrade(cls, version: int, parameters: dict[str, Any], learned: dict[str, Any]) -> None:
         parameters["mirror_weight"] = 0.0
         if learned:
-            learned["mirror_weight_"] = 0.0
+            learned |= {"mirror_weight_": 0.0, "mirror_": None}
 
     def check(self) -> None:
         if self.neighbours != "cube" and not callable(self.neighbours):
@@ -171,12 +173,14 @@ class Expressions(Transformer):
             first_word, first_neighbour = first_word + len(counts), first_neighbour + len(used)
         self.vectors_, self.pairs_ = np.concatenate(words + neighbours), np.concatenate(pairs)
         self.densities_, self.anchors_ = np.concatenate(densities), np.concatenate(anchors)
+        mirror = next(clip for clip in X if len(clip)).mirror
         if self.mirror_weight == "auto":
-            mirror = next(clip for clip in X if len(clip)).mirror
             is_safe = mirror is not None and not has_mirror_classes(dictionaries, mirror)
             self.mirror_weight_ = _MIRROR_WEIGHT if is_safe else 0.0
         else:
             self.mirror_weight_ = float(self.mirror_weight)
+        swaps = mirror is not None and np.array_equal(mirror[mirror], np.arange(len(mirror)))
+        self.mirror_ = mirror if swaps and self.mirror_weight_ else None
         return self
 
     def _neighbourhoods(
@@ -217,18 +221,23 @@ class Expressions(Transformer):
             [descriptors, np.float32(self.position_weight) * positions], dtype=np.float32
         )
 
-    def index(self) -> NearestCentres:
+    def index(self, mirror: Indices | None = None) -> NearestCentres:
         """Build the search over expressions.
 
         Half of ``|f - c|^2 + |f - q|^2`` is ``|f - (c + q) / 2|^2 + |c - q|^2 / 4``, so it is a
         search over midpoints with a penalty.
+
+        Parameters
+        ----------
+        mirror : ndarray of shape (d,), optional
+            Search for each feature's mirror image too.
         """
         check_is_fitted(self)
         midpoints, halves = self.vectors_[self.pairs_[:, 0]], self.vectors_[self.pairs_[:, 1]]
         halves -= midpoints
         halves *= 0.5
         midpoints += halves
-        return NearestCentres(midpoints, np.einsum("ij,ij->i", halves, halves))
+        return NearestCentres(midpoints, np.einsum("ij,ij->i", halves, halves), mirror)
 
     def costs(self, features: Features) -> Floats:
         """Measure ``|f - c|^2 + |f - q|^2`` from each feature to each expression.
@@ -250,11 +259,18 @@ class Expressions(Transformer):
         check_length(clip, self.vectors_.shape[1] - (3 if self.position_weight else 0))
         return self._vectors(np.asarray(clip.descriptors, np.float32), clip.relative_positions())
 
+    def _n_found(self) -> int:
+        return 1 if self.assignment == "hard" else min(self.n_shared, len(self.pairs_))
+
+    def _is_searched(self) -> bool:
+        """Whether the best few expressions are all that is needed, and `index` finds them."""
+        return not callable(self.assignment) and not is_replaced(self.costs, _OWN_COSTS)
+
     def _histogram(self, clip: Features, index: NearestCentres) -> NDArray[np.float64]:
         """Sum each expression's share of a clip's features (section 3.5)."""
         size = len(self.pairs_)
-        count = 1 if self.assignment == "hard" else min(self.n_shared, size)
-        if not callable(self.assignment) and not is_replaced(self.costs, _OWN_COSTS):
+        count = self._n_found()
+        if self._is_searched():
             found, halves = index.search(self._queries(clip), count)
             return self._share(found, 2 * halves)
         step, histogram = _COSTS_AT_ONCE // size + 1, np.zeros(size)
@@ -290,12 +306,20 @@ class Expressions(Transformer):
         -------
         histograms : sparse array of shape (n_clips, n_expressions)
         """
-        index = self.index()
+        check_is_fitted(self)
+        is_paired = self.mirror_ is not None and self._is_searched() and not self.position_weight
+        index = self.index(self.mirror_ if is_paired else None)
 
         def encode(clip: Features) -> tuple[Indices, NDArray[np.float64]]:
-            histogram = self._histogram(clip, index)
-            if self.mirror_weight_ and clip.mirror is not None:
-                histogram = histogram + self.mirror_weight_ * self._histogram(_flip(clip), index)
+            is_mirrored = self.mirror_weight_ and clip.mirror is not None
+            if is_paired:
+                found, halves = index.search(self._queries(clip), self._n_found())
+                histogram, image = (self._share(found[i::2], 2 * halves[i::2]) for i in (0, 1))
+            else:
+                histogram = self._histogram(clip, index)
+                image = self._histogram(_flip(clip), index) if is_mirrored else histogram
+            if is_mirrored:
+                histogram = histogram + self.mirror_weight_ * image
             return np.flatnonzero(histogram), histogram[histogram != 0]
 
         rows = map_features(encode, X)

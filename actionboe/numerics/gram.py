@@ -31,7 +31,7 @@ def gram_matrix(parts: Sequence[tuple[Floats, float]]) -> Floats:
 
     def add(strips: list[Any], weight: float, pair: tuple[int, int]) -> None:
         (integers, steps, _), (_, _, packed) = strips[pair[0]], strips[pair[1]]
-        corner, scratch = (starts[pair[0]], starts[pair[1]]), aligned_zeros((ROWS, WIDE))
+        corner, scratch = (starts[pair[0]], starts[pair[1]]), aligned_zeros((1, ROWS, WIDE))
         _add_block(integers, np.float32(weight) * steps, packed, scratch, gram, corner)
 
     for rows, weight in parts:
@@ -47,7 +47,8 @@ def gram_matrix(parts: Sequence[tuple[Floats, float]]) -> Floats:
 def _prepare(block: Floats) -> tuple[Any, Floats, Any]:
     """Round some rows, for either side of a product."""
     rounded = Rounded(block, _MULTIPLE)
-    packed = rounded.tiles(), np.zeros(len(rounded.steps), np.int32), rounded.steps
+    count, size = rounded.integers.shape
+    packed = rounded.tiles(), np.zeros((1, count), np.int32), np.array([0, size]), rounded.steps
     return rounded.integers, rounded.steps[: len(block)], packed
 
 
@@ -55,11 +56,11 @@ def _prepare(block: Floats) -> tuple[Any, Floats, Any]:
 def _add_block(
     integers: Any, gains: Floats, packed: Any, scratch: Floats, gram: Floats, corner: Any
 ) -> None:
-    (top, left), steps = corner, packed[2]
+    (top, left), steps = corner, packed[3]
     for column in range(0, min(steps.size, len(gram) - left), WIDE):
         count = min(gains.size, left + column + WIDE - top)
         for row in range(0, count, ROWS):
-            tile_products(integers, row, packed, column, scratch, 0)
+            tile_products(integers, row, packed, column, 0, scratch, 0)
             for i in range(row, min(row + ROWS, count)):
                 at = (top + i) * len(gram) + left + column
                 dots = load(scratch, (i - row) * WIDE, WIDE) * load(steps, column, WIDE)

@@ -5,6 +5,7 @@ Their error has a known bound, so only the few centres that might still be neare
 measured in floats, and the answer is that of a plain search.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -69,10 +70,19 @@ class Rounded:
 class NearestCentres:
     """Finds the centres that minimise ``|query - centre|^2 + penalty[centre]``.
 
-    Ties go to the first centre.
+    Ties go to the first centre. Given a `mirror`, which swaps columns in pairs, each query's mirror
+    image is searched too, with the same products: they are taken apart over the pairs' sums, which
+    the image shares, and their differences, which it negates.
     """
 
-    def __init__(self, centres: NDArray[Any], penalties: ArrayLike | None = None) -> None:
+    def __init__(
+        self, centres: NDArray[Any], penalties: ArrayLike | None = None, mirror: Any = None
+    ) -> None:
+        self._mirror, self._size = mirror, centres.shape[1]
+        self._cuts = np.array([0, padded(self._size, 4)])
+        if mirror is not None:
+            centres, edge = _sums_and_differences(centres, mirror)
+            self._cuts = np.array([0, edge, padded(centres.shape[1], 4)])
         count, size = centres.shape
         in_bytes = BYTE_PRODUCTS and count >= _BYTE_CENTRES and size in _BYTE_SIZES
         self._dtype = np.int8 if in_bytes else np.int16
@@ -82,43 +92,64 @@ class NearestCentres:
             self.penalties[:] = penalties
         constants = np.full(len(rounded.integers), np.inf, np.float32)
         constants[:count] = rounded.lengths[:count] ** 2 + self.penalties
-        starts = np.zeros(len(constants), np.int32)
+        starts = np.zeros((len(self._cuts) - 1, len(constants)), np.int32)
         if in_bytes:  # queries are raised by 128 to be unsigned, which this takes off again
-            starts -= 128 * rounded.integers.sum(axis=1, dtype=np.int32)
-        self._packed = (rounded.tiles(), starts, rounded.steps, constants)
+            for row, columns in zip(starts, pairwise(self._cuts), strict=True):
+                row -= 128 * rounded.integers[:, slice(*columns)].sum(axis=1, dtype=np.int32)
+        self._packed = (rounded.tiles(), starts, self._cuts, rounded.steps, constants)
         self._longest, self._slip = rounded.lengths.max(initial=0), rounded.slips.max(initial=0)
         self._largest = np.abs(constants[:count]).max(initial=0)
 
     def search(self, queries: ArrayLike | Rounded, k: int = 1) -> tuple[Indices, Floats]:
-        """Return the `k` best centres of each query and their costs, both (n, k), best first."""
+        """Return the `k` best centres of each query and their costs, both (n, k), best first.
+
+        With a mirror there are 2 n rows: each query's, and then its image's.
+        """
         if isinstance(queries, Rounded) and queries.integers.dtype != self._dtype:
             queries = queries.vectors
         rounded = queries if isinstance(queries, Rounded) else Rounded(queries, dtype=self._dtype)
         (count, size), n_centres = rounded.vectors.shape, len(self.centres)
-        if size != self.centres.shape[1] or not 1 <= k <= n_centres:
+        if size != self._size or not 1 <= k <= n_centres:
             raise InputError(
-                f"cannot find {k} of {n_centres} centres of length {self.centres.shape[1]} "
+                f"cannot find {k} of {n_centres} centres of length {self._size} "
                 f"for descriptors of length {size}"
             )
+        sides = rounded.vectors[:, None]
+        if self._mirror is not None:
+            turned, edge = _sums_and_differences(rounded.vectors, self._mirror)
+            rounded, sides = Rounded(turned, dtype=self._dtype), np.stack([turned, turned], axis=1)
+            sides[:, 1, edge:] *= -1
         integers, lengths, slips = rounded.integers, rounded.lengths, rounded.slips
         if self._dtype == np.int8:
             integers = integers.view(np.uint8) ^ 128
         # By Cauchy and Schwarz; the second term covers float error.
         errors = 2.02 * (slips * self._longest + (lengths + slips) * self._slip)
         errors += 4e-6 * (lengths**2 + self._largest)
-        found, costs = np.zeros((count, k), np.int64), np.full((count, k), np.inf, np.float32)
-        scratch = aligned_zeros((ROWS, _PANEL))
+        shape = (*sides.shape[:2], k)
+        found, costs = np.zeros(shape, np.int64), np.full(shape, np.inf, np.float32)
+        scratch = aligned_zeros((shape[1], ROWS, _PANEL))
         step = padded(_WORK // (n_centres * size) + 1, ROWS)
         for start in range(0, count, step):
             check_cancelled()
             part = slice(start, start + step)
-            block = tuple(
-                a[part] for a in (rounded.vectors, integers, rounded.steps, lengths, errors)
-            )
+            block = tuple(a[part] for a in (sides, integers, rounded.steps, lengths, errors))
             _search(
                 block, self.centres, self.penalties, self._packed, scratch, found[part], costs[part]
             )
-        return found, costs
+        return found.reshape(-1, k), costs.reshape(-1, k)
+
+
+def _sums_and_differences(vectors: NDArray[Any], mirror: Indices) -> tuple[Floats, int]:
+    """Rotate vectors so that `mirror` only negates the columns from some edge on, and give that."""
+    left, alone = (
+        np.flatnonzero(is_(np.arange(len(mirror)), mirror)) for is_ in (np.less, np.equal)
+    )
+    lefts, rights = (np.float32(0.5**0.5) * vectors.take(i, axis=1) for i in (left, mirror[left]))
+    edge = padded(len(left) + len(alone), 4)
+    gap = np.zeros((len(vectors), edge - len(left) - len(alone)), np.float32)
+    return np.hstack(
+        [lefts + rights, vectors[:, alone], gap, lefts - rights], dtype=np.float32
+    ), edge
 
 
 @kernel(fastmath={"reassoc", "contract"})
@@ -150,15 +181,18 @@ def squared_distance(a: Floats, b: Floats) -> np.float32:
 
 
 @kernel(inline=True)
-def tile_products(integers: Any, row: int, packed: Any, centre: int, out: Floats, at: int) -> None:
-    """Multiply `ROWS` vectors by a tile, into `out` from column `at`.
+def tile_products(
+    integers: Any, row: int, packed: Any, centre: int, part: int, out: Floats, at: int
+) -> None:
+    """Multiply one part of `ROWS` vectors by a tile's, into ``out[part]`` from column `at`.
 
-    `packed` starts with the tiles, and the numbers from which their sums start.
+    `packed` begins with the tiles, the numbers from which each part's sums start, and its edges.
     """
-    tiles, size, depth = packed[0], integers.shape[1], 4 // integers.itemsize
-    width = out.shape[1]
-    a = b = c = d = e = f = load_integers(packed[1], centre, WIDE)
-    for j in range(0, size, depth):
+    tiles, starts, cuts = packed[:3]
+    size, depth, width = integers.shape[1], 4 // integers.itemsize, out.shape[2]
+    a = b = c = d = e = f = load_integers(starts, part * starts.shape[1] + centre, WIDE)
+    at += part * ROWS * width
+    for j in range(cuts[part], cuts[part + 1], depth):
         left, right = row * size + j, centre * size + j * WIDE
         a = add_products(a, integers, left, tiles, right)
         b = add_products(b, integers, left + size, tiles, right)
@@ -195,15 +229,21 @@ def _search(
     costs: Floats,
 ) -> None:
     queries, integers, steps, lengths, errors = block
-    _, _, centre_steps, constants = packed
-    k = found.shape[1]
+    centre_steps, constants = packed[3:]
+    _, n_sides, k = found.shape
     for first in range(0, constants.size, _PANEL):
         width = min(_PANEL, constants.size - first)
         for row in range(0, len(queries), ROWS):
             for j in range(0, width, WIDE):
-                tile_products(integers, row, packed, first + j, scratch, j)
-            for i in range(row, min(row + ROWS, len(queries))):
-                at, gain = (i - row) * _PANEL, -2 * steps[i]
+                for part in range(n_sides):
+                    tile_products(integers, row, packed, first + j, part, scratch, j)
+                for at in range(j, (n_sides - 1) * ROWS * _PANEL, _PANEL):
+                    kept, negated = load(scratch, at, WIDE), load(scratch, at + ROWS * _PANEL, WIDE)
+                    store(scratch, at, kept + negated)
+                    store(scratch, at + ROWS * _PANEL, kept - negated)
+            for n in range(row * n_sides, min(row + ROWS, len(queries)) * n_sides):
+                i, side = divmod(n, n_sides)
+                at, gain = (side * ROWS + i - row) * _PANEL, -2 * steps[i]
                 least = splat(np.inf, WIDE)
                 for j in range(0, width, WIDE):
                     dots = load(scratch, at + j, WIDE) * load(centre_steps, first + j, WIDE)
@@ -214,12 +254,13 @@ def _search(
                 bound = smallest(least)
                 for _ in range(k - 1):
                     bound = smallest(where(least > bound, least, np.inf))
-                limit = min(bound + errors[i], costs[i, k - 1] - lengths[i] ** 2) + errors[i]
+                limit = min(bound + errors[i], costs[i, side, -1] - lengths[i] ** 2) + errors[i]
                 for j in range(0, width, WIDE):
                     candidates = bits(load(scratch, at + j, WIDE) <= limit)
                     while candidates:
                         centre = first + j + lowest_bit(candidates)
                         candidates &= candidates - 1
                         if centre < len(centres):
-                            cost = squared_distance(queries[i], centres[centre]) + penalties[centre]
-                            _insert(found[i], costs[i], centre, cost)
+                            cost = squared_distance(queries[i, side], centres[centre])
+                            cost += penalties[centre]
+                            _insert(found[i, side], costs[i, side], centre, cost)

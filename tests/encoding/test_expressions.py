@@ -7,6 +7,7 @@ import actionboe as ab
 import naive
 from actionboe.encoding import expressions
 from actionboe.encoding.pca import principal_axes
+from actionboe.features.features import StoredFeatures
 from footage import toy_features
 
 DATA = toy_features()
@@ -114,11 +115,27 @@ def test_shortened_descriptors_mirror_as_the_long_ones_do(count):
     np.testing.assert_allclose(ahead.descriptors[:, ahead.mirror], flipped.descriptors, atol=1e-4)
 
 
-def test_the_mirror_image_counts_with_its_weight(worded):
+@pytest.mark.parametrize("position_weight", [0, 2])
+@pytest.mark.parametrize("assignment", ["hard", "soft"])
+def test_the_mirror_image_counts_with_its_weight(position_weight, assignment):
     clip = DATA.clips[0]
     mirror = np.arange(clip.descriptors.shape[1])[::-1]
     positions = np.c_[clip.positions[:, :2], clip.shape[2] - 1 - clip.positions[:, 2]]
     flipped = ab.Features(positions, clip.descriptors[:, mirror], clip.shape)
-    stage = ab.Expressions(mirror_weight=0.25, position_weight=2).fit(worded)
+    clips = [replace(each, mirror=mirror) for each in DATA.clips]
+    stage = ab.Expressions(
+        mirror_weight=0.25, position_weight=position_weight, assignment=assignment
+    ).fit(ab.Codebook(n_words=10).fit_transform(clips, DATA.labels))
     both, ahead, back = stage.transform([replace(clip, mirror=mirror), clip, flipped]).toarray()
-    assert np.array_equal(both, ahead + 0.25 * back) and not np.array_equal(ahead, back)
+    np.testing.assert_allclose(both, ahead + 0.25 * back, atol=1e-3)
+    assert not np.allclose(ahead, back)
+
+
+@pytest.mark.parametrize(("points", "read"), [(300, 60), (20, 100), (5, 200)])
+def test_a_large_class_gives_its_points_from_no_more_clips_than_it_takes(points, read):
+    rng, loads = np.random.default_rng(0), []
+    clip = ab.Features(rng.random((points, 3)), rng.random((points, 4)), (9, 9, 9))
+    clips = [StoredFeatures(lambda: loads.append(1) or clip, points) for _ in range(400)]
+    worded = ab.Codebook(n_words=2, max_points=2000).fit_transform(clips, np.arange(400) % 2)
+    assert len(loads) == 2 * read
+    assert [len(each.members) for each in worded.dictionaries] == [min(2000, 200 * points)] * 2

@@ -34,6 +34,20 @@ def test_search_is_exact_at_any_scale(seed, either_width):
     assert all(len(set(row)) == k for row in found)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_a_mirrored_search_is_a_search_for_each_query_and_its_image(seed, either_width):
+    rng = np.random.default_rng(seed)
+    n, m, size = rng.integers(0, 40), rng.choice([3, 300, 2500]), rng.choice([1, 2, 7, 131])
+    mirror, swapped = np.arange(size), rng.permutation(size)[: rng.integers(size + 1)]
+    mirror[swapped] = swapped[::-1]
+    queries, centres = (np.float32(rng.normal(size=(count, size))) for count in (n, m))
+    penalties, both = rng.random(m), np.stack([queries, queries[:, mirror]], axis=1)
+    found, costs = NearestCentres(centres, penalties, mirror).search(queries, 3)
+    exact = naive.squared_distances(both.reshape(-1, size), centres) + penalties
+    np.testing.assert_allclose(costs, np.sort(exact, axis=1)[:, :3], rtol=1e-4)
+    np.testing.assert_allclose(costs, np.take_along_axis(exact, found, axis=1), rtol=1e-4)
+
+
 def test_centres_closer_together_than_the_rounding_are_told_apart(either_width):
     rng = np.random.default_rng(0)
     centres = np.float32(rng.normal(size=32) + 1e-5 * rng.normal(size=(200, 32)))
