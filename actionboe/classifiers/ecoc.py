@@ -11,8 +11,8 @@ from sklearn.svm import SVC
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from actionboe.classifiers.targets import number_classes
-from actionboe.core.arrays import Indices
+from actionboe.classifiers.rare_margins import RareMargins
+from actionboe.classifiers.targets import number_classes, number_groups
 from actionboe.core.errors import InputError, check_choice, check_number
 from actionboe.core.parallel import map_threads
 from actionboe.core.stage import Classifier
@@ -28,7 +28,6 @@ CODINGS = (
 )
 MAX_COMPLETE_CLASSES = 13
 _DRAWS = 50
-_RARE = 1.6  # a class is rare if another has over this many times its clips
 
 
 def coding_matrix(coding: str, n_classes: int, random_state: int | None = 0) -> NDArray[np.int8]:
@@ -83,36 +82,6 @@ def decoding_losses(codes: NDArray[np.int8], margins: NDArray[np.float64]) -> ND
     return losses / (2 * np.abs(codes).sum(axis=1))
 
 
-def _signal_ratio(gram: NDArray[np.float64], y: NDArray[np.intp]) -> float:
-    """Estimate the variance between classes over that within them, in the kernel's space."""
-    sizes = np.bincount(y)
-    averaging = (y[:, None] == np.arange(len(sizes))) / sizes
-    means = averaging.T @ gram @ averaging
-    within = max(np.trace(gram) - sizes @ means.diagonal(), 1e-12) / max(len(y) - len(sizes), 1)
-    between = (np.trace(means) - means.sum() / len(sizes)) / (len(sizes) - 1)
-    return max(between / within - np.mean(1 / sizes), 0)
-
-
-def _rare_correction(rare: Indices, common: Indices, signal_ratio: float) -> tuple[float, float]:
-    """Give the gain and shift that make a machine score new clips as if no side were rare.
-
-    `rare` and `common` are the sizes of the classes on its positive and negative sides. A machine
-    puts its training clips at 1 and -1 partly by what is peculiar to each, which new clips lack.
-    In units of the variance within classes, the squared distance between the sides' means is a
-    signal plus ``1 / n`` for each side of n clips, and new clips fall short by that side's share.
-    """
-    imbalance = common.max() / rare.max()
-    if imbalance <= _RARE:
-        return 1, 0
-    rest = signal_ratio * (1 / len(rare) + 1 / len(common)) + 1 / common.sum()
-    # To outbid the best of many rivals takes more than to outbid one. This factor is empirical.
-    rivalry = min(np.sqrt(len(common)), 3)
-    actual, balanced = rest + rivalry / rare.sum(), rest + 1 / (imbalance * rare.sum())
-    gain = min(actual / balanced, imbalance / _RARE)
-    from_margin, to_margin = (2 / common.sum() / distance - 1 for distance in (actual, balanced))
-    return gain, to_margin - gain * from_margin
-
-
 class ECOCSVM(Classifier):
     """Support vector machines joined by output codes, with loss-weighted hinge decoding.
 
@@ -162,7 +131,7 @@ class ECOCSVM(Classifier):
         tags.input_tags.sparse = True
         return tags
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Train a machine for each column of the code.
 
         Parameters
@@ -171,6 +140,8 @@ class ECOCSVM(Classifier):
             One for each clip.
         y : array-like of shape (n_clips,)
             Their labels.
+        groups : array-like of shape (n_clips,), optional
+            Their person or source video. A rare class from few groups needs more making up for.
         """
         self.check()
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float64)
@@ -180,22 +151,19 @@ class ECOCSVM(Classifier):
         spread = 2 * (row_norms(X, squared=True).mean() - centre @ centre)
         self.gamma_ = self.gamma or float(1 / max(spread, 1e-12))
         gram = self._kernel(X, X)
-        sizes = np.bincount(y) if self.balance else np.ones(len(self.classes_), np.int64)
-        signal_ratio = _signal_ratio(gram, y)
+        margins = RareMargins(gram, y, number_groups(groups, len(y))) if self.balance else None
 
         def train(code: NDArray[np.int8]) -> tuple[NDArray[np.float64], float]:
             rows = np.flatnonzero(code[y])
             part = gram if len(rows) == len(y) else gram[np.ix_(rows, rows)]
-            rare, common = sorted((1, -1), key=lambda side: sizes[code == side].max())
-            few, many = sizes[code == rare], sizes[code == common]
-            costs = {rare: max(many.max() / few.max() / _RARE, 1), common: 1}
+            costs, gain, shift = margins.correction(code) if margins else (None, 1, 0)
             with config_context(assume_finite=True, skip_parameter_validation=True):
                 # A fixed state keeps SVC from drawing on NumPy's global generator.
                 machine = SVC(C=self.C, kernel="precomputed", class_weight=costs, random_state=0)
                 machine.fit(part, code[y[rows]])
-            weights, (gain, shift) = np.zeros(len(y)), _rare_correction(few, many, signal_ratio)
+            weights = np.zeros(len(y))
             weights[rows[machine.support_]] = gain * machine.dual_coef_[0]
-            return weights, gain * machine.intercept_[0] + rare * shift
+            return weights, gain * machine.intercept_[0] + shift
 
         weights, intercepts = map(
             np.array, zip(*map_threads(train, list(self.codes_.T)), strict=True)

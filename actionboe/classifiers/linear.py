@@ -7,14 +7,10 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from actionboe.classifiers.balance import level_scores
-from actionboe.classifiers.part_weights import (
-    has_several_groups,
-)
-from actionboe.classifiers.targets import number_classes
+from actionboe.classifiers.part_weights import has_several_groups
+from actionboe.classifiers.targets import number_classes, number_groups
 from actionboe.classifiers.weighted_ridge import fit_weighted, pieces_of
-from actionboe.core.arrays import Indices
 from actionboe.core.errors import check_choice, check_number
-from actionboe.core.labels import check_labels
 from actionboe.core.stage import Classifier
 
 
@@ -77,7 +73,9 @@ class LinearClassifier(Classifier):
         layout = getattr(X, "parts", {}), getattr(X, "channels", {})
         X, y = validate_data(self, X, y, dtype=np.float32)
         self.classes_, y = number_classes(y, self.max_clips)
-        groups, pieces = _group_numbers(groups, y), pieces_of(X.shape[1], *layout)
+        groups, pieces = number_groups(groups, len(y)), pieces_of(X.shape[1], *layout)
+        if not has_several_groups(y, groups).any():  # no class could be tested on another group
+            groups = np.arange(len(y))
         weights, directions, (duals, self.intercept_, held_out) = fit_weighted(
             X, pieces, y, groups, self.alpha
         )
@@ -105,12 +103,3 @@ class LinearClassifier(Classifier):
         X = validate_data(self, X, dtype=np.float32, reset=False)
         products = np.vecdot(X[:, None], self.coef_)  # unlike BLAS, the same in any batch
         return products + self.intercept_
-
-
-def _group_numbers(groups: Any, y: Indices) -> Indices:
-    """Number the groups. Each clip is its own, if no class could be tested on another group."""
-    if groups is not None:
-        numbers = np.unique(check_labels(groups, len(y), "groups"), return_inverse=True)[1]
-        if has_several_groups(y, numbers).any():
-            return numbers
-    return np.arange(len(y))

@@ -8,6 +8,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from actionboe.core.arrays import Indices
 from actionboe.core.errors import InputError
+from actionboe.core.labels import check_labels
 
 
 def number_classes(y: NDArray[Any], max_clips: int) -> tuple[NDArray[Any], Indices]:
@@ -21,3 +22,10 @@ def number_classes(y: NDArray[Any], max_clips: int) -> tuple[NDArray[Any], Indic
             f"the classifier takes at most {max_clips:,} training clips; got {len(y):,}"
         )
     return classes, numbers
+
+
+def number_groups(groups: Any, count: int) -> Indices:
+    """Give each clip's index into the sorted groups. With none, each clip is its own."""
+    if groups is None:
+        return np.arange(count)
+    return np.unique(check_labels(groups, count, "groups"), return_inverse=True)[1]

@@ -85,6 +85,21 @@ def test_a_rare_class_is_found_and_the_others_keep_theirs(sizes):
     assert balanced[~is_rare].mean() > plain[~is_rare].mean() - 0.05
 
 
+def test_a_rare_class_from_one_group_is_made_up_for_more():
+    def in_threes(sizes, seed):
+        X, y = noisy_classes(sizes, seed)
+        groups = np.arange(len(y)) // 3
+        return X + 0.6 * np.random.default_rng(seed + 9).normal(size=X.shape)[groups], y, groups
+
+    (X, y, groups), (unseen, truth, _) = in_threes((3, *[36] * 5), 1), in_threes([150] * 6, 2)
+    strangers, mates = (
+        ab.ECOCSVM().fit(X, y, given).predict(unseen) == truth
+        for given in (np.arange(len(y)), groups)
+    )
+    assert mates[truth == 0].mean() > strangers[truth == 0].mean() + 0.05
+    assert mates[truth > 0].mean() > strangers[truth > 0].mean() - 0.05
+
+
 def test_balancing_leaves_even_classes_and_well_separated_ones_alone():
     train = noisy_classes((10, 14, 12), 1)
     scores = [ab.ECOCSVM(balance=b).fit(*train).class_scores(train[0]) for b in (False, True)]
