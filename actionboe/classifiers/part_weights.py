@@ -15,7 +15,7 @@ _NAMES = ("scene", "gradient", "change", "flow gradient", "flow", "movement")
 MIXES = [
     dict(zip(_NAMES, weights, strict=True))
     for weights in (
-        (2.00, 1.3, 0.7, 1.3, 0.7, 0.02),
+        (2.00, 0.7, 0.7, 1.3, 1.3, 0.02),  # a backbone already says what things look like
         (0.25, 1.3, 0.7, 1.3, 0.7, 0.02),
         (0.00, 1.3, 0.7, 1.3, 0.7, 0.02),
         (0.00, 0.0, 0.0, 2.0, 2.0, 1.00),
@@ -32,6 +32,13 @@ _UNTESTED = 0.5  # the weight on direction for a class of one clip
 _ENOUGH = 10  # clips of a class, which would show it if direction mattered
 _LEAST_EXPLAINED = 0.05  # of the variance of a class's indicator; luck can explain less
 _MARGIN, _LEAST_MARGIN = 0.3, 0.03  # by which a class's error must fall; the first over its clips
+
+
+def mixes_for(names: list[str]) -> list[tuple[float, ...]]:
+    """List the distinct weightings of the parts and channels with these names, the usual first."""
+    mixes = (mix for mix in MIXES if "scene" in names or not mix["scene"])
+    weightings = dict.fromkeys(tuple(mix.get(name, 1.0) for name in names) for mix in mixes)
+    return [weights for weights in weightings if any(weights)]
 
 
 def has_several_groups(y: Indices, groups: Indices) -> NDArray[np.bool_]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from actionboe.classifiers.part_weights import MIXES, choose_directions, choose_mix
+from actionboe.classifiers.part_weights import choose_directions, choose_mix, mixes_for
 from actionboe.classifiers.ridge import Ridge
 from actionboe.core.arrays import Floats, Indices
 from actionboe.core.parallel import map_threads
@@ -96,8 +96,8 @@ def fit_weighted(
     def mixed(weights: dict[Piece, float]) -> Any:
         return sum(weight * gram(piece) for piece, weight in weights.items())
 
-    mixes = dict.fromkeys(tuple(mix.get(piece.name, 1.0) for piece in pieces) for mix in MIXES)
-    options = [dict(zip(pieces, mix, strict=True)) for mix in mixes if any(mix)]
+    mixes = mixes_for([piece.name for piece in pieces])
+    options = [dict(zip(pieces, mix, strict=True)) for mix in mixes]
     models = [_Model(weights, mixed, y[rows], alpha) for weights in options]
     directions = np.zeros(y.max() + 1)
     if any(piece.is_direction for piece in pieces):
