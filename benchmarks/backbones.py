@@ -52,8 +52,8 @@ def rows(data: Path) -> Iterator[Row]:
         return
     clip = min(data.glob("ucf9/*/*.mp4"))
     for environment, precisions in (
-        ({}, {"auto": "bfloat16, if the CPU has it", "float32": "float32"}),
-        (AVX2, {"auto": "held to AVX2, and so float32; the peer too"}),
+        ({}, {"auto": "bfloat16, if the CPU has it", "int8": "int8", "float32": "float32"}),
+        (AVX2, {"auto": "held to AVX2, and so int8; the peer is held too"}),
     ):
         peer, *ours = map(float, python(__file__, clip, *precisions, **environment)[2].split())
         cases = ((model, note) for note in precisions.values() for model in MODELS)

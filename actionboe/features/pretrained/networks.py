@@ -1,18 +1,18 @@
-"""Running a frozen pretrained model. Only this file knows of PyTorch, and only once it is used."""
+"""Running a frozen pretrained model. PyTorch is imported only once one is used."""
 
 import inspect
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite.binding import get_host_cpu_features
 from numpy.typing import NDArray
 
 from actionboe.core.arrays import Floats
 from actionboe.core.errors import InputError, check_number
+from actionboe.features.pretrained.arithmetic import quickest_precision, replace_linear_layers
 from actionboe.features.pretrained.checkpoint import (
     Checkpoint,
     height_and_width,
@@ -68,7 +68,7 @@ class Network:
     Parameters
     ----------
     checkpoint : Checkpoint
-    precision : {"auto", "float32", "bfloat16"}
+    precision : {"auto", "float32", "bfloat16", "int8"}
     plain : bool
         Keep the pictures' size and shape, and take the first token for the whole.
 
@@ -84,11 +84,11 @@ class Network:
         import torch
 
         if precision == "auto":
-            precision = "bfloat16" if _has_bfloat16() else "float32"
-        self._dtype, self._family, self._plain = getattr(torch, precision), checkpoint.family, plain
+            precision = quickest_precision(checkpoint)
+        self._dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
+        self._family, self._plain = checkpoint.family, plain
         self._model = _build(checkpoint, self._dtype)
-        if precision == "float32" and torch.backends.mkldnn.is_available():
-            _multiply_with_onednn(self._model)
+        replace_linear_layers(self._model, precision)
         config = self._model.config
         self.n_frames = config.num_frames if self._family.time else 1
         self._factor, self._offset = checkpoint.normalisation(plain=plain)
@@ -209,30 +209,6 @@ def _build(checkpoint: Checkpoint, dtype: Any) -> Any:
     if unfit:
         raise ValueError(f"its weights do not fit its configuration, as for {min(unfit)}")
     return model
-
-
-def _has_bfloat16() -> bool:
-    """Whether the processor multiplies bfloat16 itself. Emulating it is slower than float32."""
-    import torch
-
-    return bool(
-        torch.backends.mkldnn.is_available()
-        and get_host_cpu_features().get("avx512bf16")
-        and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    )
-
-
-def _multiply_with_onednn(model: Any) -> None:
-    """Run the linear layers by oneDNN: PyTorch's default, MKL, is slow on AMD's processors."""
-    import torch
-
-    def forward(weight: Any, bias: Any, rows: Any) -> Any:
-        return torch.nn.functional.linear(rows.contiguous().to_mkldnn(), weight, bias).to_dense()
-
-    for layer in model.modules():
-        if type(layer) is torch.nn.Linear:
-            bias = None if layer.bias is None else layer.bias.detach().to_mkldnn()
-            layer.forward = partial(forward, layer.weight.detach().to_mkldnn(), bias)
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from actionboe.core.errors import InputError, check_choice, check_number
 from actionboe.core.parallel import check_cancelled
 from actionboe.features.extraction import Extractor, Needs
 from actionboe.features.features import AnyFeatures, Features
+from actionboe.features.pretrained.arithmetic import PRECISIONS
 from actionboe.features.pretrained.checkpoint import Checkpoint, is_folder, open_checkpoint
 from actionboe.features.pretrained.networks import (
     PLAIN_HEIGHT,
@@ -42,8 +43,9 @@ class SceneExtractor(Extractor):
     pictures_per_second : float or None
         How often the backbone describes the picture. Its time grows in proportion. None is 1 for
         a video model and 0.7 for an image model.
-    precision : {"auto", "float32", "bfloat16"}
-        The backbone's arithmetic. "auto" is bfloat16 where the processor has it.
+    precision : {"auto", "float32", "bfloat16", "int8"}
+        The backbone's arithmetic. "auto" is bfloat16 where the processor has it, and otherwise
+        int8 for the models that it is known to suit.
     brighten : bool
         Whether dark pictures are brightened for the backbone.
     own_preprocessing : bool
@@ -107,7 +109,7 @@ class SceneExtractor(Extractor):
         """
         if self.backbone is None:
             return needs
-        check_choice("precision", self.precision, ("auto", "float32", "bfloat16"))
+        check_choice("precision", self.precision, PRECISIONS)
         for name in ("brighten", "own_preprocessing"):
             check_choice(name, getattr(self, name), (False, True))
         checkpoint, step, period = self._checkpoint(), self._interval(), 1

@@ -6,6 +6,7 @@ import pytest
 from tiny_models import MODELS, edit_config, save_tiny
 
 import actionboe as ab
+from actionboe.features.pretrained import arithmetic
 from actionboe.features.pretrained.checkpoint import open_checkpoint
 from actionboe.features.pretrained.families import FAMILIES
 from actionboe.features.pretrained.networks import load_network
@@ -101,10 +102,29 @@ def test_the_size_is_the_processors_unless_the_model_fixes_it(tmp_path):
         assert len(network_in(tmp_path / kind).describe(noise(1)).centres) == patches
 
 
-def test_both_precisions_agree(tmp_path):
-    save_tiny("xclip", tmp_path)
-    exact, quick = (network_in(tmp_path, p).describe(noise(4)) for p in ("float32", "bfloat16"))
-    assert 0 < np.abs(exact.whole - quick.whole).max() < 0.05 * np.abs(exact.whole).max()
+@pytest.mark.parametrize("precision", ["bfloat16", "int8"])
+@pytest.mark.parametrize("kind", ["xclip", "dinov2", "swin", "convnext"])
+def test_the_precisions_agree(kind, precision, tmp_path):
+    if precision == "int8" and not arithmetic._has("avx2"):
+        pytest.skip("needs AVX2")
+    save_tiny(kind, tmp_path)
+    networks = (network_in(tmp_path, p) for p in ("float32", precision))
+    exact, quick = (each.describe(noise(each.n_frames)).whole for each in networks)
+    assert np.abs(exact - quick).max() < 0.05 * np.abs(exact).max()
+    assert kind != "xclip" or not np.array_equal(exact, quick)
+
+
+@pytest.mark.parametrize(
+    ("kind", "instructions", "expected"),
+    [("xclip", ["avx2"], "int8"), ("vit", ["avx2"], "float32"), ("xclip", [], "float32")],
+)
+def test_bytes_are_chosen_only_where_they_suit(kind, instructions, expected, tmp_path, monkeypatch):
+    monkeypatch.setattr(arithmetic, "_has", instructions.__contains__)
+    save_tiny(kind, tmp_path)
+    assert arithmetic.quickest_precision(open_checkpoint(tmp_path)) == expected
+    if not instructions:
+        with pytest.raises(ab.InputError, match="needs an x86 processor"):
+            network_in(tmp_path, "int8")
 
 
 def test_weights_in_shards_are_the_same_model(tmp_path):
