@@ -1,13 +1,15 @@
 """Each method on a set shaped like UCF50, and on a tenth of it: 6,681 clips, 50 classes, 25 groups.
 
-python benchmarks/scale.py CLIPS [METHOD [N_CLIPS]]
+python benchmarks/scale.py CLIPS [METHOD ...] [--clips N]
 
 The clips are stretches of lengthened copies of ucf9's, so they measure cost and say nothing of
-accuracy. DenseFisher takes a few minutes and 21 GB of disk, and the other methods far longer.
+accuracy. Each copy is extracted once, and the cache is filled with its stretches' features, so
+extraction at full size is projected and the rest is measured. This takes 21 GB of disk.
 """
 
+import argparse
 import json
-import sys
+import time
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -19,7 +21,8 @@ import numpy as np
 import actionboe as ab
 from actionboe.core.parallel import map_threads
 from actionboe.data.tables import write_table
-from actionboe.methods.catalogue import METHODS
+from actionboe.features.cache import clip_identity, digest
+from actionboe.methods.catalogue import METHODS, method_class
 from timing import Row, command
 
 N_CLIPS, N_CLASSES, N_GROUPS, N_FRAMES, FPS = 6681, 50, 25, 175, 25
@@ -58,39 +61,57 @@ def build(ucf9: Path, folder: Path, n_clips: int) -> dict[int, Path]:
     return manifests
 
 
-def measure(method: str, size: int, manifest: Path) -> Row:
-    with TemporaryDirectory() as name:
-        report = Path(name, "result.json")
-        seconds, peak, _ = command(
-            "evaluate", manifest, "--method", method, "--cache", name, "--json", report
-        )
-        times, cached = (
-            json.loads(report.read_text())["stage_times"],
-            ab.FeatureCache(name).usage().size,
-        )
-    extraction = times.pop("features")
-    fold = sum(times.values())
+def fill_cache(method: str, manifest: Path, cache: ab.FeatureCache) -> float:
+    """Store each clip's features, cut from its video's. Returns the seconds to extract one clip."""
+    extractor = method_class(method)(cache=False).make_extractor().fit()
+    signature, by_video = extractor.signature(), {}
+    for clip in ab.load_dataset(manifest).clips:
+        by_video.setdefault(clip.path, []).append(clip)
+    extractor.extract(next(iter(by_video)))  # compiles
+    started, videos = time.perf_counter(), extractor.transform(list(by_video))
+    seconds = (time.perf_counter() - started) / sum(video.duration for video in videos)
+
+    def store(video: ab.Features, clips: list[ab.Clip]) -> None:
+        for clip in clips:
+            span = (round(edge * video.fps) for edge in (clip.start or 0, clip.end))
+            cache.put(digest(signature, clip_identity(clip)), video.window(*span))
+
+    map_threads(lambda job: store(*job), list(zip(videos, by_video.values(), strict=True)))
+    return seconds * N_FRAMES / FPS
+
+
+def measure(method: str, size: int, manifest: Path, cache: ab.FeatureCache, each: float) -> Row:
+    report = cache.folder / f"{size}.json"
+    seconds, peak, _ = command(
+        "evaluate", manifest, "--method", method, "--cache", cache.folder, "--json", report
+    )
+    times = json.loads(report.read_text())["stage_times"]
+    del times["features"]
+    fold, stages = sum(times.values()), ", ".join(f"{k} {v:.1f}" for k, v in times.items())
     note = (
-        f"extraction {extraction:.0f} s, the fold {fold:.1f} s, "
-        f"so {(extraction + N_GROUPS * fold) / 60:.0f} min "
-        f"projected for 25; peak {peak / 1e9:.1f} GB; cache {cached / 1e9:.1f} GB"
+        f"the fold {fold:.1f} s ({stages}); peak {peak / 1e9:.1f} GB; projected: extraction "
+        f"{size * each:.0f} s, and {(size * each + N_GROUPS * fold) / 60:.0f} min with 25 folds"
     )
-    return Row(
-        f"`evaluate --method {method}`, one fold",
-        f"{size:,} clips of 7 s",
-        seconds,
-        note=note,
-    )
+    stage = f"`evaluate --method {method}`, one fold, from the cache"
+    return Row(stage, f"{size:,} clips of 7 s", seconds, note=note)
 
 
 def rows(data: Path, methods: Iterable[str] = METHODS, n_clips: int = N_CLIPS) -> Iterator[Row]:
     with TemporaryDirectory() as folder:
         manifests = build(data / "ucf9", Path(folder), n_clips)
         for method in methods:
-            for size, manifest in manifests.items():
-                yield measure(method, size, manifest)
+            with TemporaryDirectory() as name:
+                cache = ab.FeatureCache(name)
+                each = fill_cache(method, manifests[n_clips], cache)
+                for size, manifest in manifests.items():
+                    yield measure(method, size, manifest, cache, each)
 
 
 if __name__ == "__main__":
-    for row in rows(Path(sys.argv[1]), sys.argv[2:3] or METHODS, *map(int, sys.argv[3:])):
-        print(f"{row.stage}, {row.input}: {row.note}")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("methods", nargs="*", default=METHODS)
+    parser.add_argument("--clips", type=int, default=N_CLIPS)
+    given = parser.parse_args()
+    for row in rows(given.data, given.methods, given.clips):
+        print(f"{row.stage}, {row.input}: {row.seconds:.0f} s; {row.note}", flush=True)
