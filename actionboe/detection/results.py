@@ -12,6 +12,7 @@ from actionboe.core.outputs import StrPath, check_output
 from actionboe.core.summaries import counted, html_table
 from actionboe.data.recordings import Bout
 from actionboe.data.tables import write_table
+from actionboe.detection.scoring import spans_of, totals
 from actionboe.video.clips import Clip
 from actionboe.video.live import Stream
 
@@ -88,11 +89,10 @@ class Detection:
 
     def summary_rows(self) -> list[tuple[Any, ...]]:
         """A row of `SUMMARY_COLUMNS` for each behaviour. Latency is its first bout's start."""
-        rows = []
+        rows, whole = [], np.array([0, max([self.end, *(bout.end for bout in self.bouts)])])
         for label in self.behaviours:
-            own = [bout for bout in self.bouts if bout.label == label]
-            total = round(sum((bout.end - bout.start for bout in own), 0.0), 3)
-            rows.append((*self._place(), label, len(own), total, own[0].start if own else None))
+            ((count, seconds, _, latency),) = totals(spans_of(self.bouts, label), whole)
+            rows.append((*self._place(), label, count, seconds, latency))
         return rows
 
     def to_frame(self) -> Any:

@@ -1,4 +1,4 @@
-"""How well found bouts agree with scored ones: by event, by frame and by the hour."""
+"""Measuring bouts: their totals, and how well found ones agree with scored ones."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -13,6 +13,7 @@ from actionboe.data.spans import (
     Spans,
     covers,
     lengths,
+    seconds_before,
     union,
     widen,
     without,
@@ -183,3 +184,19 @@ def of_label(recordings: Iterable[Iterable[Bout]], label: Any) -> list[list[Bout
 
 def _ratio(part: float, whole: float) -> float | None:
     return float(part / whole) if whole else None
+
+
+def totals(bouts: Spans, edges: Any) -> list[tuple[Any, ...]]:
+    """One behaviour's count, seconds, mean bout and latency in each bin of time."""
+    n_bins = len(edges) - 1
+    homes = np.searchsorted(edges[1:-1], bouts[:, 0], "right")
+    counts = np.bincount(homes, minlength=n_bins)
+    seconds = np.diff(seconds_before(union(bouts), edges))
+    totals = np.bincount(homes, lengths(bouts), n_bins)
+    firsts = np.full(n_bins + 1, np.inf)
+    np.minimum.at(firsts, homes, bouts[:, 0])
+    figures = np.c_[seconds, totals / np.maximum(counts, 1), (firsts - edges)[:-1]].round(3) + 0.0
+    return [
+        (count, time, mean, latency) if count else (0, time, None, None)
+        for count, (time, mean, latency) in zip(counts.tolist(), figures.tolist(), strict=True)
+    ]

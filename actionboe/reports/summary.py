@@ -13,9 +13,9 @@ from actionboe.core.errors import InputError, check_number
 from actionboe.core.outputs import StrPath, check_output
 from actionboe.core.summaries import counted, html_table, name_some
 from actionboe.data.recordings import Annotations, Recording, bouts_within
-from actionboe.data.spans import Spans, as_spans, lengths, seconds_before, union
+from actionboe.data.spans import as_spans, seconds_before
 from actionboe.data.tables import write_table
-from actionboe.detection.scoring import by_label
+from actionboe.detection.scoring import by_label, totals
 from actionboe.reports.scorings import as_annotations, is_open_ended, place_of, video_of
 
 MAX_ROWS = 5_000_000
@@ -150,7 +150,7 @@ def _rows(recording: Recording, labels: list[str], bin: float | None) -> Iterato
         starts = (bin * np.arange(start // bin, end / bin)).round(9)
         edges = np.r_[starts[starts < end - 5e-4], end]
     bouts = by_label(bouts_within(recording.bouts, watched))
-    figures = [_figures(bouts.get(label, as_spans([])), edges) for label in labels]
+    figures = [totals(bouts.get(label, as_spans([])), edges) for label in labels]
     observed, times = (
         np.diff(seconds_before(watched, edges)).round(3).tolist(),
         edges.round(3).tolist(),
@@ -161,19 +161,3 @@ def _rows(recording: Recording, labels: list[str], bin: float | None) -> Iterato
                 (None, None) if is_open and i == len(observed) - 1 else (times[i + 1], seconds)
             )
             yield times[i], end, label, *own[i], length
-
-
-def _figures(bouts: Spans, edges: Any) -> list[tuple[Any, ...]]:
-    """One behaviour's count, seconds, mean bout and latency in each bin."""
-    n_bins = len(edges) - 1
-    homes = np.searchsorted(edges[1:-1], bouts[:, 0], "right")
-    counts = np.bincount(homes, minlength=n_bins)
-    seconds = np.diff(seconds_before(union(bouts), edges))
-    totals = np.bincount(homes, lengths(bouts), n_bins)
-    firsts = np.full(n_bins + 1, np.inf)
-    np.minimum.at(firsts, homes, bouts[:, 0])
-    figures = np.c_[seconds, totals / np.maximum(counts, 1), (firsts - edges)[:-1]].round(3) + 0.0
-    return [
-        (count, time, mean, latency) if count else (0, time, None, None)
-        for count, (time, mean, latency) in zip(counts.tolist(), figures.tolist(), strict=True)
-    ]
