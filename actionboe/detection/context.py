@@ -12,7 +12,7 @@ from actionboe.numerics.jit import kernel
 
 REACH = 1.92  # seconds on either side; a live stream waits for those that follow
 _MEMORY = 1.28  # seconds of movement, however long ago, that are remembered
-_NEAR = 1  # steps
+_NEAR = 2  # steps
 
 
 class Context:
