@@ -74,7 +74,7 @@ class Sums:
 
 def penalties_of(chosen: dict[str, float], context: Context) -> NDArray[np.float64]:
     """Give each column's penalty: to scale a column is to divide its penalty by the square."""
-    scales = np.ones(len(context.parts))
+    scales = (context.parts != "rest").astype(float)  # that only says how strange a picture is
     for name, weight in chosen.items():
         scales[(context.parts == name) | (context.blocks == name)] *= weight
     with np.errstate(divide="ignore"):

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from actionboe.core.arrays import Floats, Indices
@@ -13,8 +14,8 @@ from actionboe.detection.context import Context
 from actionboe.detection.decoder import Decoder, Table
 from actionboe.detection.regression import Sums, choose, penalties_of
 from actionboe.detection.settings import USUAL_THRESHOLD, Found, Settings, smoothing_reach
-from actionboe.detection.states import UNSCORED
-from actionboe.detection.steps import ACTIVITY, StepEncoder
+from actionboe.detection.states import UNSCORED, has_still_behaviour
+from actionboe.detection.steps import ACTIVITY, SIGHTS, STILL, StepEncoder
 from actionboe.detection.windows import Grid, Section, running_means, with_neighbours
 from actionboe.methods.calibration import best_sharpness
 
@@ -24,6 +25,11 @@ _CAUTION = 0.6  # log odds against each behaviour, as training weighs the backgr
 _SELDOM = 0.05  # a state with a smaller share of still steps cannot go on without movement
 _CHUNK = 1024  # steps whose rows of context are in memory at once
 _CALIBRATION_STEPS = 4000
+_EXAMPLES = 200  # still pictures kept of each state
+_LEEWAY = 1.25  # on how far nine in ten of those lie from the nearest in another fold
+_LEAST_LEEWAY = 0.25  # of the radius of all training's pictures
+_STRANGENESS = 1.5  # log odds against each behaviour, in a picture beyond that
+_HAS_MOVED = 0.01  # of remembered activity
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,10 @@ class SequenceModel:
         From a row of `Context`, and a 1, to each state's log odds.
     stillness : ndarray of shape (n_states,)
         The log of the share of each state's steps that have no features.
+    blind : ndarray or None
+        Like `coefficients`, but fitted without the picture; None if no behaviour is ever still.
+    examples : list of (looks, radius)
+        For each state, how it looked while still, and how near a picture must come to that.
     """
 
     grid: Grid
@@ -46,6 +56,8 @@ class SequenceModel:
     coefficients: Floats
     stillness: Table
     decoder: Decoder
+    blind: Floats | None
+    examples: list[tuple[Floats, float]]
 
     def stored(self) -> dict[str, Any]:
         """Give it as the plain values that a model file holds."""
@@ -68,12 +80,30 @@ class SequenceModel:
     def chances(self, vectors: Iterable[Floats]) -> Iterator[Table]:
         """Turn a stream of step vectors into one of each state's probability."""
         context = Context(self.encoder.lengths, self.grid)
-        nearby = np.flatnonzero(context.blocks == "near")[ACTIVITY]
+        nearby, memory = (np.flatnonzero(context.blocks == b)[ACTIVITY] for b in ("near", "memory"))
         for rows in context.rows(vectors):
             odds = rows @ self.coefficients[:-1] + self.coefficients[-1]
+            if self.blind is not None:
+                strange = np.flatnonzero(self._is_strange(rows[:, context.blocks == "step"], odds))
+                odds[strange] = rows[strange] @ self.blind[:-1] + self.blind[-1]
+                # Only the way that the stillness began can still speak for a behaviour.
+                has_moved = rows[strange, memory, None] >= _HAS_MOVED
+                odds[strange, 1:] -= np.where(has_moved, _STRANGENESS, np.inf)
             if self.sees_picture:  # an unfamiliar one can speak for any state, however loudly
                 odds[np.outer(rows[:, nearby] < 1e-6, self.stillness < np.log(_SELDOM))] = -np.inf
             yield _chances(odds, rows[:, ACTIVITY], self.stillness)
+
+    def _is_strange(self, vectors: Floats, odds: Floats) -> NDArray[np.bool_]:
+        """Tell the still steps that do not look as their likeliest state did in training.
+
+        The regression extrapolates, and may be surest of a picture that it has never seen.
+        """
+        strange, looks = vectors[:, ACTIVITY] <= STILL, self.encoder.looks(vectors)
+        likeliest = _chances(odds, vectors[:, ACTIVITY], self.stillness).argmax(axis=1)
+        for state in np.unique(likeliest[strange]):
+            (examples, radius), own = self.examples[state], strange & (likeliest == state)
+            strange[own] = cdist(looks[own], examples).min(axis=1, initial=np.inf) > radius
+        return strange
 
     def find(
         self, chances: Iterable[Table], settings: Sequence[Settings], end: Callable[[], float]
@@ -107,14 +137,19 @@ class SequenceModel:
             start = stop
 
     def _smoothed(self, chances: Iterable[Table], settings: Sequence[Settings]) -> Iterator[Table]:
-        """Average each state's chances over the longest smoothing among its behaviours."""
+        """Average each state's chances over the longest smoothing among its behaviours.
+
+        A step keeps its own if they put it in a bout, so pauses fill and brief bouts stay.
+        """
         reaches = (self.members * [smoothing_reach(own, self.grid) for own in settings]).max(axis=1)
         most = int(reaches.max())
         for run in with_neighbours(chances, most, most, "edge"):
             table = run[most : len(run) - most].copy()
+            vague = table[:, 1:].max(axis=1) <= 0.5
             for reach in np.unique(reaches[reaches > 0]):
                 own = reaches == reach
-                table[:, own] = running_means(run[:, own], -reach, reach + 1, most, most)
+                means = running_means(run[:, own], -reach, reach + 1, most, most)
+                table[np.ix_(vague, own)] = means[vague]
             if most:
                 table[:, 0] = np.maximum(1 - table[:, 1:].sum(axis=1), 0)
             yield table
@@ -179,7 +214,7 @@ def fit_sequence(
     chosen = choose(sums, context)
     penalties = penalties_of(chosen, context)
 
-    def by_state(fold: int | None) -> Floats:
+    def by_state(fold: int | None, penalties: Any = penalties) -> Floats:
         """A state scores by how near the regression comes to its own targets."""
         coefficients = sums.solve(penalties, fold) @ codes.T
         coefficients[-1] -= codes.sum(axis=1) / 2
@@ -188,19 +223,50 @@ def fit_sequence(
     by_fold = [by_state(fold) for fold in range(n_folds)]
     held_out = [_held_out_scores(steps, context, by_fold) for steps in stretches]
     sharpness, stillness = _sharpness(stretches, held_out), _stillness(stretches, len(members))
+    used, blind, examples = context.parts[np.isfinite(penalties)].tolist(), None, []
+    if encoder.sight and has_still_behaviour(*_states_and_stillness(stretches)):
+        blind = sharpness * by_state(
+            None, np.where(np.isin(context.parts, SIGHTS), np.inf, penalties)
+        )
+        used, examples = [*used, encoder.sight], _examples(stretches, encoder, len(members))
     model = SequenceModel(
         grid,
-        encoder.keeping(context.parts[np.isfinite(penalties)].tolist()),
+        encoder.keeping(used),
         members,
         sharpness * by_state(None),
         stillness,
         Decoder.fit([steps.states for steps in stretches], len(members), grid),
+        blind,
+        examples,
     )
     chances = [
         _chances(sharpness * scores, steps.vectors[:, ACTIVITY], stillness)
         for steps, scores in zip(stretches, held_out, strict=True)
     ]
     return model, chances, chosen | {"sharpness": sharpness}
+
+
+def _states_and_stillness(stretches: Sequence[Steps]) -> tuple[Indices, NDArray[np.bool_]]:
+    activity = np.concatenate([steps.vectors[:, ACTIVITY] for steps in stretches])
+    return np.concatenate([steps.states for steps in stretches]), activity <= STILL
+
+
+def _examples(
+    stretches: Sequence[Steps], encoder: StepEncoder, n_states: int
+) -> list[tuple[Floats, float]]:
+    """Keep some still steps of each state, and measure how they vary from fold to fold."""
+    assert encoder.familiar is not None
+    (states, is_still), examples = _states_and_stillness(stretches), []
+    looks = np.vstack([encoder.looks(steps.vectors) for steps in stretches])
+    folds = np.concatenate([steps.folds for steps in stretches])
+    for state in range(n_states):
+        own = np.flatnonzero(is_still & (states == state))
+        own, radius = own[:: len(own) // _EXAMPLES + 1], _LEAST_LEEWAY * encoder.familiar[1]
+        if len(np.unique(folds[own])) > 1:
+            apart = np.where(folds[own, None] == folds[own], np.inf, cdist(looks[own], looks[own]))
+            radius = max(radius, _LEEWAY * float(np.percentile(apart.min(axis=1), 90)))
+        examples.append((looks[own], radius))
+    return examples
 
 
 def _held_out_scores(steps: Steps, context: Context, by_fold: list[Floats]) -> Floats:

@@ -24,6 +24,7 @@ MAX_COMBINATIONS = 200
 _LOOSE_EDGE = 1.0  # seconds; a briefer overlap, if under half of either bout, is a loose boundary
 _SHORTEST_STEPS = 1.5  # a briefer bout is widened, lest it fall between two steps
 _BOUT_POWER, _STATE_POWER = 0.75, 0.6
+_MOSTLY_STILL = 0.25  # of a state's steps
 _LONG_RUN = 60  # seconds; past this, a run's weight grows with its length
 
 
@@ -77,6 +78,11 @@ def runs_of(path: Indices) -> tuple[Indices, Indices]:
     """Give the state and the number of steps of each run in a path."""
     edges = np.r_[0, np.flatnonzero(np.diff(path)) + 1, len(path)]
     return path[edges[:-1]], np.diff(edges)
+
+
+def has_still_behaviour(states: Indices, is_still: NDArray[np.bool_]) -> bool:
+    """Say whether the picture is worth a look, because some behaviour often does not move."""
+    return any(is_still[states == k].mean() >= _MOSTLY_STILL for k in np.unique(states[states > 0]))
 
 
 def step_weights(paths: Sequence[Indices], grid: Grid) -> list[Floats]:

@@ -20,8 +20,8 @@ from actionboe.core.fingerprint import fingerprint
 from actionboe.core.parallel import distribute, map_threads, stream_threads
 from actionboe.detection.footage import Stretch, inner_folds
 from actionboe.detection.sequence_model import Steps
-from actionboe.detection.states import UNSCORED, find_states, step_weights
-from actionboe.detection.steps import StepEncoder
+from actionboe.detection.states import UNSCORED, find_states, has_still_behaviour, step_weights
+from actionboe.detection.steps import STILL, StepEncoder
 from actionboe.detection.windows import Grid
 from actionboe.features.cache import digest
 from actionboe.features.features import Features
@@ -31,7 +31,6 @@ from actionboe.methods.persistence import as_stored, from_stored
 N_INNER_FOLDS = 4
 SAMPLE_WINDOWS = 640
 _FEW_WINDOWS, _ADDED_WINDOWS = 5, 32  # a state with fewer in the sample gets up to this many
-_MOSTLY_STILL = 0.25  # of some behaviour's steps; the picture is then tried too
 
 
 def encode_steps(
@@ -42,7 +41,8 @@ def encode_steps(
     states, seed = np.concatenate(paths), method.random_state
     counts = np.concatenate([stretch.counts(grid) for stretch in stretches])
     sample = draw_sample(states, counts > 0, seed)
-    sight = "picture" if _has_still_behaviour(states, counts) else None
+    is_still = counts <= STILL * np.percentile(counts[counts > 0], 90)
+    sight = "picture" if has_still_behaviour(states, is_still) else None
     sight = "scene" if stretches[0].footage.has_scene else sight
     # A dictionary for each class would show the regression its own labels.
     chain = [
@@ -83,11 +83,6 @@ def draw_sample(states: Indices, moving: NDArray[np.bool_], seed: int | None) ->
             order[states[order] == state][: min(_ADDED_WINDOWS, SAMPLE_WINDOWS // len(scarce))]
         ] = True
     return chosen
-
-
-def _has_still_behaviour(states: Indices, counts: Indices) -> bool:
-    is_still = counts <= 0.1 * np.percentile(counts[counts > 0], 90)
-    return any(is_still[states == k].mean() >= _MOSTLY_STILL for k in np.unique(states[states > 0]))
 
 
 def _key(stretches: Sequence[Stretch], chain: Chain, choices: Any) -> str | None:

@@ -19,6 +19,8 @@ from actionboe.features.features import Features
 
 ACTIVITY = 0
 """The column that runs from 0, where nothing moves, to 1."""
+STILL = 0.1  # of `ACTIVITY`
+SIGHTS = ("scene", "picture")
 NEEDS_FIXED_CAMERA = ("place", "picture")
 _LENGTHS = {"direction": 32, "place": 24, "picture": 32, "scene": 48, "movement": 32}
 _MAIN_LENGTH = 128
@@ -37,7 +39,7 @@ class StepEncoder:
     lengths : dict
         The names and lengths of the parts of a step's vector. Beside the method's own, there are
         the "amount" of features, their "place" in the picture, and either a backbone's "scene" or
-        the "picture" while it is still.
+        the "picture" while it is still. The "rest" is the length of what those two lose to PCA.
     axes : dict
         For each part that is in use, its projection and offset. The other parts are zero.
     full : float
@@ -45,7 +47,7 @@ class StepEncoder:
     aspect : float
         The training picture's width over its height.
     familiar : (centre, radius) or None
-        The pictures that training says anything about.
+        The scenes or pictures that training says anything about.
     """
 
     stages: list[Any]
@@ -85,8 +87,8 @@ class StepEncoder:
         lengths = {"amount": 4} | {name: len(offset) for name, (_, offset) in axes.items()}
         full = float(np.percentile([len(clip) for clip in clips], 90))
         familiar = None
-        if sight == "picture":
-            centre = parts[sight].mean(axis=0)
+        if sight:
+            centre, lengths["rest"] = parts[sight].mean(axis=0), 1
             familiar = centre, 1.5 * float(np.linalg.norm(parts[sight] - centre, axis=1).max())
         return cls(list(stages.values()), lengths, axes, full, _aspect(windows[0]), familiar)
 
@@ -122,14 +124,32 @@ class StepEncoder:
                 add(name, moving, values)
             if "place" in self.axes:
                 add("place", moving, _places(features, spans[moving]))
-        for name in self.axes.keys() & {"scene", "picture"}:
-            sights, known = _sights(features, spans), np.ones(len(spans), bool)
-            if self.familiar is not None:
-                known = np.linalg.norm(sights - self.familiar[0], axis=1) <= self.familiar[1]
-            add(name, known, sights[known])
+        if self.familiar and self.sight:
+            sights, (centre, radius) = _sights(features, spans), self.familiar
+            squares = np.square(sights - centre).sum(axis=1)
+            known = (squares <= radius**2) | (self.sight == "scene")
+            add(self.sight, known, sights[known])
+            kept = vectors[:, columns[self.sight]] / self._gains()
+            vectors[:, -1] = np.sqrt(np.maximum(squares - np.square(kept).sum(axis=1), 0))
         if "picture" in columns:
             vectors[:, columns["picture"]] *= 1 - activity[:, None]
         return vectors
+
+    @property
+    def sight(self) -> str | None:
+        """The part that describes the whole picture, if one is in use."""
+        return next((name for name in SIGHTS if name in self.axes), None)
+
+    def looks(self, vectors: Floats) -> Floats:
+        """Place still steps so that they lie about as far apart as their `sight` descriptors."""
+        count = len(self._gains())  # the sight is the last part before the rest
+        kept = vectors[:, -1 - count : -1] / self._gains()
+        if self.sight == "picture":
+            kept /= np.maximum(1 - vectors[:, ACTIVITY, None], STILL)
+        return np.hstack([kept, vectors[:, -1:]])
+
+    def _gains(self) -> Floats:
+        return np.linalg.norm(self.axes[str(self.sight)][0], axis=0) + np.float32(1e-12)
 
 
 def _aspect(features: Features) -> float:

@@ -97,7 +97,31 @@ def test_still_states_are_told_apart_and_from_an_empty_scene():
     assert f1(detector.detect(test.clip).bouts, test.bouts) == 1
     for unfamiliar in (square(26, 15), square(3, 3, 30, 9), 0 * square(0, 0)):
         bouts = detector.detect(ab.Video(np.array([unfamiliar] * 99), 12.5)).bouts
-        assert "shake" not in [bout.label for bout in bouts]
+        assert not bouts
+
+
+def test_a_still_picture_that_was_never_scored_gets_no_label():
+    detector = fit(stage(", ".join(["idle 4, shake 2, sit 6, shake 2, sleep 6, shake 2"] * 3)))
+    for picture in (
+        square(0, 0, 0, 0),
+        square(38, 15),
+        square(12, 20, 14, 8),
+        square(30, 4, 5, 22),
+    ):
+        assert not detector.detect(ab.Video(np.array([picture] * 99), 12.5)).bouts
+    for script in ("idle 2, shake 2, empty 12", "sleep 9", "sit 9"):
+        test = stage(script)
+        assert f1(detector.detect(test.clip).bouts, test.bouts) == 1
+
+
+@pytest.mark.parametrize("smoothing", [6, 12])
+def test_smoothing_bridges_a_pause_and_keeps_brief_bouts(detector, smoothing):
+    test = stage("idle 9, bounce 1.6, idle 12, shake 9, idle 1.6, shake 9, bounce 1.6, shake 9")
+    assert len(detector.detect(test.clip).bouts) == len(test.bouts)
+    first, a, b, *rest = test.bouts
+    bouts = detector.detect(test.clip, smoothing=smoothing).bouts
+    assert f1(bouts, [first, replace(a, end=b.end), *rest]) == 1
+    assert min(bout.score for bout in bouts) > 0.8
 
 
 def test_where_a_movement_happens_can_name_it():
