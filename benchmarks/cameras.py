@@ -175,7 +175,7 @@ def measure(path: str, names: list[str], every: int, extractor: Any) -> dict[str
         model.fit([features[i] for i in train], labels[train], protocol.groups[train])
         for i in test[::every]:
             video = ab.read_video(protocol.clips[i], fps=extractor.fps)
-            spoilt = [extractor.extract(spoil(video, name, i)) for name in names]
+            spoilt = [spoil(video, name, i) for name in names]
             truth.append(labels[i])
             found.append(model.predict([features[i], *spoilt]))
     scores = (100 * balanced_accuracy_score(truth, column) for column in np.transpose(found))

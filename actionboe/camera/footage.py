@@ -12,10 +12,14 @@ from actionboe.core.summaries import name_some
 from actionboe.video.reading import Block
 
 Footage = NDArray[np.float64]
-"""A count of the frames in which something moves, then the sum of each measure's logarithm."""
+"""A count of the frames in which something moves, the sum of each measure's logarithm over those,
+and how often each band of rows moves."""
 
 _FEWEST_FRAMES = 8  # fewer say too little
 _SAMPLE = 300  # training clips
+_BANDS = 15
+_ROOMS = (1.1, 3)
+_ZOOM, _ZOOMED = 1.45, 0.2  # a zoom, and the share of the training clips that may have had one
 _IN_ONE_FRAME = np.pad(np.ones((1, 3, 3)), ((1, 1), (0, 0), (0, 0)))
 
 
@@ -57,13 +61,15 @@ def measure_footage(block: Block, source_rows: int) -> Footage:
     table = np.empty((len(_MEASURES), len(rows)))
     for row, name in zip(table, _MEASURES, strict=True):
         row[:] = values[name]
-    return np.append(len(frames), np.log(table[:, frames]).sum(axis=1))
+    moved = np.nonzero(motion.clear[frames].any(axis=2))[1] * _BANDS // motion.clear.shape[1]
+    bands = np.bincount(moved, minlength=_BANDS)
+    return np.concatenate([[len(frames)], np.log(table[:, frames]).sum(axis=1), bands])
 
 
 def _means(footage: Footage | None) -> dict[str, float]:
     if footage is None or footage[0] < _FEWEST_FRAMES:
         return {}
-    return dict(zip(_MEASURES, np.exp(footage[1:] / footage[0]).tolist(), strict=True))
+    return dict(zip(_MEASURES, np.exp(footage[1:-_BANDS] / footage[0]).tolist(), strict=True))
 
 
 def footage_range(footages: Iterable[Footage | None]) -> dict[str, list[float]]:
@@ -75,9 +81,21 @@ def footage_range(footages: Iterable[Footage | None]) -> dict[str, list[float]]:
     }
 
 
-def sampled_range(clips: Sequence[Any]) -> dict[str, list[float]]:
-    """`footage_range` of some of a list of `Features`, which may have to be read from disk."""
-    return footage_range(clip.footage for clip in clips[:: len(clips) // _SAMPLE + 1])
+def learned_room(footages: Iterable[Footage | None]) -> float | None:
+    """Give the room that makes zoomed action as high as it usually is in the training footage."""
+    moved = (np.flatnonzero(each[-_BANDS:]) for each in footages if each is not None and each[0])
+    spans = [max(np.ptp(bands), 1) for bands in moved]
+    return round(float(np.clip(_BANDS / np.median(spans), *_ROOMS)), 1) if spans else None
+
+
+def survey(clips: Sequence[Any]) -> tuple[dict[str, list[float]], float | None]:
+    """`footage_range` and `learned_room` of some of a list of `Features`, which may be on disk."""
+    loaded = (clip.load() for clip in clips[:: len(clips) // _SAMPLE + 1])
+    some = [(clip.footage, clip.view, clip.shape) for clip in loaded]
+    footages = [footage for footage, _, _ in some]
+    # Where training was zoomed too, the room that it was given is the one to keep.
+    zoomed = [view is not None and _ZOOM * view[2] < shape[1] for _, view, shape in some]
+    return footage_range(footages), None if np.mean(zoomed) > _ZOOMED else learned_room(footages)
 
 
 def differences(footage: Footage | None, trained: dict[str, list[float]]) -> list[str]:

@@ -21,17 +21,21 @@ _HELD_PIXELS = 2**26  # of decoded pictures; looking further ahead takes a secon
 _QUIET_SECONDS = 60  # a clip that opens with this much black or stillness is taken as it is
 _LIVE_SECONDS = 5
 _BORDER_ROWS, _ACTION_ROWS = 240, 120
-_ROOM = 1.6  # the view's height over the action's
+ROOM = 1.5
+"""The view's height over the action's, where no training footage says what it should be."""
 _INSET = 5  # patches; the least height of a picture within the picture
 _MOST_ZOOM = 8
 _WORTH = (2.1, 1.5)  # the least zoom in a landscape picture, and in a portrait one
 _WIDEST = 3  # a view's width over its height, since work grows with that
 
 
-def reframed(source: Source, clip: Any, height: int | None, fps: float) -> Iterator[Picture]:
+def reframed(
+    source: Source, clip: Any, height: int | None, fps: float, room: float = ROOM
+) -> Iterator[Picture]:
     """Crop `source` to the part that matters, and return what `sample_pictures` would.
 
     `height` is the working height, to which small action is enlarged. None only cuts borders.
+    The view is `room` times as high as such action.
     """
     pictures, held, failures = sample_pictures(source, clip, fps), list[Picture](), []
     is_live, second = isinstance(clip, Stream), max(math.ceil(fps), 4)
@@ -53,7 +57,7 @@ def reframed(source: Source, clip: Any, height: int | None, fps: float) -> Itera
         for opening in islice(seconds, _QUIET_SECONDS):
             if _cut_borders(source, opening):
                 if height is not None and not is_live:
-                    _zoom(source, chain([opening], seconds), height, fps)
+                    _zoom(source, chain([opening], seconds), height, fps, room)
                 break
 
     def replay() -> Iterator[Picture]:
@@ -105,36 +109,42 @@ def _cut_borders(source: Source, pictures: list[Picture]) -> bool:
     return bool(shown)
 
 
-def _zoom(source: Source, seconds: Iterator[list[Picture]], height: int, fps: float) -> None:
+def _zoom(
+    source: Source, seconds: Iterator[list[Picture]], height: int, fps: float, room: float
+) -> None:
     """Crop `source` to the action, if all of it lies in a small part. Pixels are never enlarged."""
     shape = source.info.width / source.info.height  # all lengths are in picture heights
     least, most = max(height / source.info.height, 1 / _MOST_ZOOM), 1 / _WORTH[shape < 1]
     if least > most:
         return
-    moved, widest, view = np.zeros((1, 1), bool), 0.0, None
+    moved, widest, side = np.zeros((1, 1), bool), 0.0, 0.0
     for number, pictures in enumerate(seconds):
         frames = _draw(source, pictures, _ACTION_ROWS)
         times = np.array([picture.time for picture in pictures])
         motion = find_motion(without_flicker(frames, times, fps), times, fps, _ACTION_ROWS)
         moved = moved | motion.clear.any(axis=0)
         widest = max(widest, np.median(motion.clear.any(axis=1).sum(axis=1)))
+        side = motion.side / frames.shape[1]
         if moved.any():
-            view = _around(moved, widest, motion.side / frames.shape[1], least)
+            # The usual room decides whether to zoom, so that all models zoom on the same clips.
+            view = _around(moved, widest, side, least, ROOM)
             if view.bottom - view.top > most:
                 return
         elif number >= _QUIET_SECONDS:
             return
-    if view is not None:
+    if moved.any():
+        view = _around(moved, widest, side, least, room)
         _crop(source, Box(*_slid(view.top, view.bottom, 1), *_slid(view.left, view.right, shape)))
 
 
-def _around(moved: NDArray[np.bool_], widest: float, side: float, least: float) -> Box:
+def _around(moved: NDArray[np.bool_], widest: float, side: float, least: float, room: float) -> Box:
     """Frame the patches that moved, of which a row of `widest` did so at one time."""
     rows, columns = (np.flatnonzero(moved.any(axis=axis)) for axis in (1, 0))
     high, wide = np.ptp(rows) + 1, np.ptp(columns) + 1
     # An actor needs room. What fills a rectangle, all across it at once, is a picture itself.
     is_inset = _INSET <= high < wide and moved.sum() > 0.75 * high * wide and widest > 0.7 * wide
-    down = max(high - 1 if is_inset else _ROOM * high, wide / _WIDEST, least / side)
+    down = max(high - 1 if is_inset else room * (high - 0.5), wide / _WIDEST, least / side)
+    down = min(down, len(moved) - 1)  # any room crops, as the cache relies on
     across = max(down * 4 / 3, wide - 1 if is_inset else wide + down / 3)
     y, x = rows[0] + high / 2, columns[0] + wide / 2
     return Box(*(side * np.array([y - down / 2, y + down / 2, x - across / 2, x + across / 2])))

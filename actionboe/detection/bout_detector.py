@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from actionboe.annotations.loading import load_annotations
-from actionboe.camera.footage import footage_range
+from actionboe.camera.footage import footage_range, learned_room
 from actionboe.core.docstrings import borrows
 from actionboe.core.errors import InputError
 from actionboe.core.outputs import StrPath, check_output
@@ -217,7 +217,9 @@ class BoutDetector(Stage):
         steps, members, encoder = encode_steps(stretches, self.behaviours_, method, grid)
         model, chances, self.choices_ = fit_sequence(steps, members, encoder, grid)
         self.model_, self.window_ = model.stored(), grid.seconds
-        self.footage_range_ = footage_range(stretch.footage.kind for stretch in stretches)
+        kinds = [stretch.footage.kind for stretch in stretches]
+        self.footage_range_ = footage_range(kinds)
+        self.extractor_.room = self.extractor_.room or learned_room(kinds)
         self.points_ = [label for label, own in seconds.items() if not own.any()]
         return self._review(stretches, chances, unranged)
 

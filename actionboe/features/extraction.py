@@ -1,5 +1,6 @@
 """What all extractors share: streaming a clip in blocks, the cache, and many clips at once."""
 
+import copy
 import math
 import os
 import warnings
@@ -12,7 +13,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from actionboe.camera.footage import measure_footage
-from actionboe.camera.framing import place_of_view, reframed
+from actionboe.camera.framing import ROOM, place_of_view, reframed
 from actionboe.camera.steadying import steadied, steadying_reach
 from actionboe.core.docstrings import borrows
 from actionboe.core.errors import (
@@ -103,6 +104,9 @@ class Extractor(Transformer):
         whole, is scaled to `height`.
     zoom : bool
         With `reframe`, also close in on action that is small in a large frame.
+    room : float, optional
+        The height of a zoomed view over that of the action. By default, a fitted model gives the
+        action as much room as it had in training.
     steady : bool
         Take flicker and noise out of the frames, and keep only features near something that moves.
     stillness : {"motion", "change"}
@@ -118,6 +122,7 @@ class Extractor(Transformer):
     fps: float = 25.0
     reframe: bool = False
     zoom: bool = True
+    room: float | None = None
     steady: bool = False
     stillness: str = "motion"
     cache: Any = True
@@ -155,6 +160,8 @@ class Extractor(Transformer):
         if self.height is not None:
             check_number("height", self.height, 8, MAX_WORKING_HEIGHT, whole=True)
         check_number("fps", self.fps, 1, 1000)
+        if self.room is not None:
+            check_number("room", self.room, 1, 10)
         for name in ("reframe", "zoom", "steady"):
             check_choice(name, getattr(self, name), (False, True))
         check_choice("stillness", self.stillness, ("motion", "change"))
@@ -230,6 +237,9 @@ class Extractor(Transformer):
         if needs.boxes and getattr(clip, "boxes", None):
             boxes = read_boxes(clip.boxes, (source.info.height, source.info.width))
         zoom_to = self.height if self.zoom else None
+        sampled = (
+            reframed(source, clip, zoom_to, self.fps, self.room or ROOM) if self.reframe else None
+        )
         return read_blocks(
             source,
             clip,
@@ -239,7 +249,7 @@ class Extractor(Transformer):
             context=_rounded_up(context, needs.period),
             colour=needs.colour,
             boxes=boxes,
-            sampled=reframed(source, clip, zoom_to, self.fps) if self.reframe else None,
+            sampled=sampled,
         )
 
     def _describe_in_clip(
@@ -277,24 +287,28 @@ class Extractor(Transformer):
     def signature(self) -> str | None:
         """Name the code and settings that the features depend on; None if any code is a user's."""
         forget_edited_kernels()
-        return fingerprint([self, self.needs().files])
+        roomless = copy.copy(self)
+        roomless.room = None
+        code = fingerprint([roomless, self.needs().files])
+        return code and f"{code} {self.room}"
 
     def _fetch(
         self, clip: Any, cache: FeatureCache | None, signature: str | None
     ) -> tuple[Features, bool]:
         """Return a clip's features, and whether the cache now holds them."""
-        signature = signature if isinstance(clip, Clip) else None
         try:
-            key = signature and digest(signature, clip_identity(clip))
+            identity = clip_identity(clip) if signature and isinstance(clip, Clip) else None
         except OSError:  # reading the clip will say what is wrong
-            key = None
-        if cache is None or key is None:
+            identity = None
+        if cache is None or signature is None or identity is None:
             return self._compute(clip), False
-        features = cache.get(key)
-        if features is not None:
-            return features, True
+        # The room matters only to a clip that is cropped, so the others' features serve any room.
+        whole, cropped = (digest(each, identity) for each in (signature.split()[0], signature))
+        for key in (whole, cropped):
+            if (features := cache.get(key)) is not None:
+                return features, True
         features = self._compute(clip)
-        return features, cache.put(key, features)
+        return features, cache.put(whole if features.view is None else cropped, features)
 
     def transform(self, X: Iterable[Any]) -> list[AnyFeatures]:
         """Return the features of each clip. `Features` among them pass through.

@@ -12,7 +12,7 @@ from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from actionboe.camera.footage import sampled_range, warn_if_unlike
+from actionboe.camera.footage import survey, warn_if_unlike
 from actionboe.core.chains import (
     Chain,
     chain_scores,
@@ -294,7 +294,7 @@ class Method(Classifier):
             still = still_counts(classes, y, moving)
             data, y, groups = (take(each, np.flatnonzero(moving)) for each in (features, y, groups))
             seconds = float(np.median([clip.duration for clip in data[:: len(data) // 100 + 1]]))
-            footage = sampled_range(data)
+            footage, room = survey(data)
             del found, features
             moving_classes = np.unique(y)
             if len(moving_classes) > 1:
@@ -307,6 +307,7 @@ class Method(Classifier):
                             "too few clips to hold any out: scores are not calibrated", stacklevel=2
                         )
                 stages |= fit_chain(chain[first:], data, y, groups)
+        extractor.room = extractor.room or room
         self.extractor_, self.stages_, self.sharpness_ = extractor, stages, sharpness
         self.classes_, self.moving_classes_, self.still_counts_ = classes, moving_classes, still
         self.clip_seconds_, self.footage_range_ = seconds, footage

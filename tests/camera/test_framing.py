@@ -102,3 +102,28 @@ def test_a_detector_zooms_only_on_video_taller_than_its_training_footage():
     first = recording.bouts[0]
     frames = in_scenery(recording.clip.frames[: round(25 * (first.end + 1))])
     assert [bout.label for bout in detector.detect(frames).bouts] == [first.label]
+
+
+@pytest.mark.parametrize("margin", [0, 60])
+def test_a_model_zooms_to_the_scale_that_it_was_trained_at(margin, tmp_path):
+    def staged(action, person):
+        scene = texture((120 + 2 * margin, 160 + 2 * margin), 2)[None].repeat(40, axis=0)
+        frames = ab.demo_clip(action, person=person, seconds=1.6).frames
+        scene[:, margin : margin + 120, margin : margin + 160] = frames
+        return scene
+
+    labels = ["walk left", "walk right"] * 3
+    model = ab.DenseFisher(n_jobs=1, calibrate=False)
+    model.fit([staged(action, i) for i, action in enumerate(labels)], labels)
+    model.save(tmp_path / "model.npz")
+    wide = in_scenery(WALK).repeat(2, axis=1).repeat(2, axis=2)
+    features = ab.load_model(tmp_path / "model.npz").fitted_extractor().extract(wide)
+    assert 480 * 120 / features.shape[1] == pytest.approx(120 + 2 * margin, rel=0.3)
+
+
+def test_cached_features_serve_another_room_unless_they_were_cropped(tmp_path):
+    paths = [write_video(tmp_path / f"{i}.mp4", f) for i, f in enumerate([WALK, in_scenery(WALK)])]
+    usual = ab.DenseFeatures(cache=tmp_path / "cache", height=60).transform(paths)
+    roomy = ab.DenseFeatures(cache=tmp_path / "cache", height=60, room=3)
+    assert roomy.transform(paths)[1].shape[1] < 0.6 * usual[1].shape[1]
+    assert ab.FeatureCache(tmp_path / "cache").usage().entries == 3
