@@ -79,11 +79,11 @@ def noise(frames: Frames, fps: float, rng: Rng, deviation: float = 6) -> Frames:
     return frames + deviation * rng.standard_normal(frames.shape, np.float32)
 
 
-def key_frames(frames: Frames, fps: float, rng: Rng) -> Frames:
-    """A noisy sensor and a starved H.264 encoder, with a key frame every second."""
+def key_frames(frames: Frames, fps: float, rng: Rng, crf: int = 38) -> Frames:
+    """A noisy sensor and a frugal H.264 encoder, with a key frame every second."""
     frames = as_bytes(noise(frames, fps, rng, 2))
     frames = frames[:, : frames.shape[1] // 2 * 2, : frames.shape[2] // 2 * 2]
-    options = {"crf": "41", "preset": "superfast", "g": str(round(fps)), "sc_threshold": "0"}
+    options = {"crf": str(crf), "preset": "superfast", "g": str(round(fps)), "sc_threshold": "0"}
     with av.open(file := io.BytesIO(), "w", "h264") as container:
         stream = container.add_stream("libx264", round(fps), options | {"threads": "1"})
         stream.codec_context.height, stream.codec_context.width = frames.shape[1:]
@@ -92,6 +92,11 @@ def key_frames(frames: Frames, fps: float, rng: Rng) -> Frames:
         container.mux(stream.encode())
     with av.open(io.BytesIO(file.getvalue())) as container:
         return np.array([frame.to_ndarray(format="gray") for frame in container.decode()])
+
+
+def starved(frames: Frames, fps: float, rng: Rng) -> Frames:
+    """The same with still fewer bits."""
+    return key_frames(frames, fps, rng, crf=41)
 
 
 def infrared(frames: Frames, fps: float, rng: Rng) -> Frames:
@@ -149,8 +154,8 @@ def darkness(frames: Frames, fps: float, rng: Rng) -> Frames:
 NUISANCES: dict[str, Callable[[Frames, float, Rng], Frames]] = {
     nuisance.__name__: nuisance
     for nuisance in (
-        clock, fast_clock, stopwatch, flicker, bands, side_bands, noise, key_frames, infrared,
-        lead_in, bars, portrait, small_actor, wide_scene, darkness,
+        clock, fast_clock, stopwatch, flicker, bands, side_bands, noise, key_frames, starved,
+        infrared, lead_in, bars, portrait, small_actor, wide_scene, darkness,
     )
 }  # fmt: skip
 

@@ -104,7 +104,7 @@ def test_a_detector_zooms_only_on_video_taller_than_its_training_footage():
     assert [bout.label for bout in detector.detect(frames).bouts] == [first.label]
 
 
-@pytest.mark.parametrize("margin", [0, 60])
+@pytest.mark.parametrize("margin", [0, 30])
 def test_a_model_zooms_to_the_scale_that_it_was_trained_at(margin, tmp_path):
     def staged(action, person):
         scene = texture((120 + 2 * margin, 160 + 2 * margin), 2)[None].repeat(40, axis=0)
@@ -118,7 +118,7 @@ def test_a_model_zooms_to_the_scale_that_it_was_trained_at(margin, tmp_path):
     model.save(tmp_path / "model.npz")
     wide = in_scenery(WALK).repeat(2, axis=1).repeat(2, axis=2)
     features = ab.load_model(tmp_path / "model.npz").fitted_extractor().extract(wide)
-    assert 480 * 120 / features.shape[1] == pytest.approx(120 + 2 * margin, rel=0.3)
+    assert 480 * 120 / features.shape[1] == pytest.approx(120 + 2 * margin, rel=0.2)
 
 
 def test_cached_features_serve_another_room_unless_they_were_cropped(tmp_path):

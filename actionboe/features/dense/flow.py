@@ -42,7 +42,7 @@ from actionboe.video.clips import as_frames
 
 WINDOWS = {"matched": 1.15, "plain": 1.5}
 """For each kind of flow, its window's standard deviation in each level's pixels."""
-_PRIOR = 2.0  # a squared gradient, in units of noise, below which a pixel has little say
+_PRIORS = (2.0, 6.0)  # plain, matched: a squared gradient, in units of noise, that has little say
 _MARGIN = 0.1  # of change, in units of noise
 _REACH = 2  # to the neighbours whose flow is tried, in the coarser level's pixels
 
@@ -106,7 +106,7 @@ def measure(
             _follow(data, width)
             if tries_rivals:
                 _match(levels[i], coarser, camera, 5 if i else 1, _MARGIN * noise)
-            _solve(levels[i], is_matched, camera, _PRIOR * noise**2)
+            _solve(levels[i], is_matched, camera, _PRIORS[int(is_matched)] * noise**2)
             fit_camera(data, width, camera)
             if i > 0:
                 doubt_camera(data, width, camera)
