@@ -5,6 +5,9 @@ from numpy.typing import NDArray
 
 from actionboe.core.arrays import Indices
 
+RARE = 1.6
+"""A class is rare if another has over this many times its clips."""
+
 
 def clip_shares(y: Indices) -> NDArray[np.float64]:
     """Weigh each clip so that all classes weigh the same, with a mean weight of 1."""

@@ -36,10 +36,13 @@ def _row_dots(a: Any, b: Any) -> Any:
 
 
 class Blocks:
-    """Each class's atoms, with the products that every clip's problem needs, made on first use."""
+    """Each class's atoms, with the products that every clip's problem needs, made on first use.
 
-    def __init__(self, atoms: Sequence[Floats]) -> None:
-        self.atoms = atoms
+    `scales` are a factor on each class's P_k.
+    """
+
+    def __init__(self, atoms: Sequence[Floats], scales: Any = 1) -> None:
+        self.atoms, self.scales = atoms, np.broadcast_to(np.float32(scales), len(atoms))
         self.squares = [_row_dots(block, block) for block in atoms]
         self._scatters: dict[int, Floats] = {}
 
@@ -89,6 +92,8 @@ class GroupLasso:
             for weights in self._weights:
                 given = apply_equation("block_weights", weigh, weights**-0.5, shape=weights.shape)
                 weights[:] = np.clip(np.abs(given), 1e-6, 1e6) ** -2
+        for k in np.flatnonzero(blocks.scales != 1):
+            self._weights[k] /= blocks.scales[k] ** 2
         self._typical = np.array([weights.mean() for weights in self._weights])
         self._reconstructions: dict[int, Floats] = {}
         self._factor: Floats | None = None

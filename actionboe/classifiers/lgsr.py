@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
+from actionboe.classifiers.balance import RARE
 from actionboe.classifiers.group_lasso import Blocks, GroupLasso
 from actionboe.core.arrays import Floats
 from actionboe.core.chains import take
 from actionboe.core.docstrings import borrows
 from actionboe.core.equations import apply_equation, check_equation
-from actionboe.core.errors import InputError, check_number
+from actionboe.core.errors import InputError, check_choice, check_number
 from actionboe.core.folds import inner_splits
 from actionboe.core.labels import check_classes, check_labels
 from actionboe.core.parallel import map_threads
@@ -26,6 +27,8 @@ SPARSITIES = (0.3, 0.15, 0.1, 0.05, 0.02, 0.01)
 """What ``sparsity="cv"`` tries, each solve starting from the one before."""
 _INNER_FOLDS = 5
 _MOST_VALIDATED = 200
+# A group lasso usually weighs each group by the root of its size. Few clips are also less varied.
+_SIZE_POWER = 0.7
 
 
 def min_re(errors: Floats, norms: Floats) -> Floats:
@@ -164,7 +167,7 @@ class LGSR(WindowClassifier):
 
     Parameters
     ----------
-    sparsity : float or "cv", default=0.05
+    sparsity : float or "cv", default=0.15
         Lambda, as a share of the value that makes every coefficient zero. "cv" chooses it by
         5-fold cross-validation on at most 200 training clips, keeping groups whole.
     criterion : {"max_wire", "min_re"} or callable
@@ -176,11 +179,16 @@ class LGSR(WindowClassifier):
         n_atoms) for one class.
     class_atoms : int, default=600
         Atoms for each class. One with no more windows than that keeps the windows.
+    balance : bool
+        Lower P_k for a class that has fewer atoms because it has few clips, and so would hardly
+        ever be used. `SRC` has no P_k, and ignores this.
 
     Attributes
     ----------
     atoms_ : list of ndarray
         The dictionary of each class.
+    scales_ : ndarray of shape (n_classes,)
+        The factor on each class's P_k.
     sparsity_ : float
         The value in use.
     cv_accuracies_ : dict
@@ -191,6 +199,13 @@ class LGSR(WindowClassifier):
     criterion: Any = "max_wire"
     block_weights: Any = None
     class_atoms: int = 600
+    balance: bool = True
+
+    @classmethod
+    def _upgrade(cls, version: int, parameters: dict[str, Any], learned: dict[str, Any]) -> None:
+        parameters["balance"] = False
+        if learned:
+            learned["scales_"] = np.ones(len(learned["atoms_"]))
 
     def check(self) -> None:
         super().check()
@@ -199,6 +214,7 @@ class LGSR(WindowClassifier):
         check_equation("criterion", self.criterion, CRITERIA)
         check_equation("block_weights", self.block_weights, [None])
         check_number("class_atoms", self.class_atoms, 1, MAX_ATOMS, whole=True)
+        check_choice("balance", self.balance, (False, True))
 
     def fit(self, X: Iterable[Any], y: Any, groups: Any = None) -> Self:
         """Learn each class's dictionary.
@@ -216,6 +232,7 @@ class LGSR(WindowClassifier):
         self.atoms_ = self._dictionaries(clips, owners)
         if not any(map(len, self.atoms_)):
             raise InputError("no training clip has any window with points")
+        self.scales_ = self._scales(self.atoms_, owners)
         if self.sparsity == "cv":
             self.cv_accuracies_ = self._validate(clips, owners, groups)
             # Of equally good values, the nearest to the default wins.
@@ -237,12 +254,24 @@ class LGSR(WindowClassifier):
 
         return map_threads(learn, range(len(self.classes_)))
 
+    def _scales(self, atoms: list[Floats], owners: NDArray[np.intp]) -> NDArray[np.float64]:
+        if not self.balance:
+            return np.ones(len(atoms))
+        sizes, clips = (
+            np.array([len(each) for each in atoms]),
+            np.bincount(owners, None, len(atoms)),
+        )
+        shares = np.maximum(sizes / max(sizes.max(), 1), RARE * clips / clips.max())
+        return np.minimum(shares, 1) ** _SIZE_POWER
+
     def _validate(self, clips: list[Any], owners: Any, groups: Any) -> dict[float, float]:
         rng, truths, guesses = np.random.default_rng(self.random_state), [], []
         for train, test in inner_splits(owners, groups, _INNER_FOLDS, self.random_state):
             test = rng.permutation(test)[: _MOST_VALIDATED // _INNER_FOLDS]
             atoms = self._dictionaries(take(clips, train), owners[train])
-            guesses.append(self._score_clips(take(clips, test), atoms, SPARSITIES).argmax(axis=2))
+            scales = self._scales(atoms, owners[train])
+            scores = self._score_clips(take(clips, test), atoms, scales, SPARSITIES)
+            guesses.append(scores.argmax(axis=2))
             truths.append(owners[test])
         if not truths:
             return {}
@@ -252,14 +281,14 @@ class LGSR(WindowClassifier):
 
     def class_scores(self, X: Iterable[Any]) -> NDArray[np.float64]:
         check_is_fitted(self)
-        return self._score_clips(list(X), self.atoms_, [self.sparsity_])[:, 0]
+        return self._score_clips(list(X), self.atoms_, self.scales_, [self.sparsity_])[:, 0]
 
     def _score_clips(
-        self, clips: list[Any], atoms: list[Floats], sparsities: Sequence[float]
+        self, clips: list[Any], atoms: list[Floats], scales: Any, sparsities: Sequence[float]
     ) -> NDArray[np.float64]:
         """Return scores of shape (clips, sparsities, classes)."""
         known = [k for k, block in enumerate(atoms) if len(block)]
-        blocks = Blocks([atoms[k] for k in known])
+        blocks = Blocks([atoms[k] for k in known], scales[known])
         rule = self.criterion if callable(self.criterion) else CRITERIA[self.criterion]
 
         def score(clip: Any) -> NDArray[np.float64]:

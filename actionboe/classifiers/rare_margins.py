@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from actionboe.classifiers.balance import RARE
 from actionboe.core.arrays import Indices
-
-_RARE = 1.6  # a class is rare if another has over this many times its clips
 
 
 def _scatter(gram: NDArray[np.float64], sets: Indices) -> tuple[float, NDArray[np.float64]]:
@@ -42,7 +41,7 @@ class RareMargins:
         rare, common = sorted((1, -1), key=lambda side: self._sizes[code == side].max())
         few, many = self._sizes[code == rare], self._sizes[code == common]
         imbalance = many.max() / few.max()
-        if imbalance <= _RARE:
+        if imbalance <= RARE:
             return {1: 1, -1: 1}, 1, 0
         inflation = np.average(self._inflation[code == rare], weights=few)
         rest = self._signal * (1 / len(few) + 1 / len(many)) + 1 / many.sum()
@@ -50,6 +49,6 @@ class RareMargins:
         rivalry = min(np.sqrt(len(many)), 3)
         actual = rest + rivalry * inflation / few.sum()
         balanced = rest + 1 / (imbalance * few.sum())
-        gain = min(actual / balanced, 1 + inflation * (imbalance / _RARE - 1))
+        gain = min(actual / balanced, 1 + inflation * (imbalance / RARE - 1))
         from_margin, to_margin = (2 / many.sum() / distance - 1 for distance in (actual, balanced))
-        return {rare: imbalance / _RARE, common: 1}, gain, rare * (to_margin - gain * from_margin)
+        return {rare: imbalance / RARE, common: 1}, gain, rare * (to_margin - gain * from_margin)

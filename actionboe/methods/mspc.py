@@ -79,6 +79,7 @@ class MSPCLGSR(Method):
     criterion: Any = "min_re"
     block_weights: Any = LGSR.block_weights
     class_atoms: int = LGSR.class_atoms
+    balance: bool = LGSR.balance
     max_class_windows: int = LGSR.max_class_windows
     n_voters: int = WindowVote.n_voters
 
@@ -98,8 +99,13 @@ class MSPCLGSR(Method):
         | {"pyramid_levels": 4},
         "MSPC-LC": _VOTE,
         "MSPC-LC+SRC": {"classifier": "src", "criterion": "max_wire"},
-        "MSPC-LC+LGSR": {"criterion": "max_wire"},
+        "MSPC-LC+LGSR": {"criterion": "max_wire", "balance": False},
     }
+
+    @classmethod
+    def _upgrade(cls, version: int, parameters: dict[str, Any], learned: dict[str, Any]) -> None:
+        super()._upgrade(version, parameters, learned)
+        parameters["balance"] = False
 
     def learned_stages(self) -> Chain:
         check_choice("classifier", self.classifier, CLASSIFIERS)

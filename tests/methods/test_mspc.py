@@ -158,6 +158,23 @@ def test_classifiers_take_empty_clips_and_classes_and_ignore_scale(kind):
             model.predict([bad])
 
 
+@pytest.mark.parametrize("sizes", [(3, 30), (3, 30, 30, 30)])
+def test_lgsr_finds_a_rare_class_and_the_others_keep_theirs(sizes):
+    rng = np.random.default_rng(0)
+    means = 0.5 + 0.5 * rng.normal(size=(len(sizes), 100))
+    y, truth = (np.repeat(np.arange(len(sizes)), n) for n in (sizes, 30))
+    train, test = (
+        [means[k] + 0.7 * rng.normal(size=100) + rng.normal(size=(8, 100)) for k in each]
+        for each in (y, truth)
+    )
+    plain, balanced = (
+        ab.LGSR(class_atoms=90, criterion="min_re", balance=b).fit(train, y).predict(test) == truth
+        for b in (False, True)
+    )
+    assert plain[truth == 0].mean() < 0.2 and balanced[truth == 0].mean() > 0.6
+    assert balanced[truth > 0].mean() > 0.9
+
+
 def test_the_criteria_match_their_definitions():
     atoms = [np.float32([[2, 0]]), np.float32([[0, 1]])]
     model = ab.SRC(sparsity=0.125).fit(atoms, [0, 1])
