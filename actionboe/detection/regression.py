@@ -4,6 +4,7 @@ It works from each fold's sums of products, so its memory does not grow with the
 trying another penalty does not touch the steps again.
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,9 @@ from actionboe.numerics import cholesky
 
 CHOICES: dict[str, tuple[float, ...]] = {
     "penalty": (10, 1, 3, 30, 100),
-    "movement": (0.3, 1),
-    "around": (1, 0.4),
+    "gradient": (0.4, 1),
+    "movement": (0.3, 0, 1),
+    "around": (1, 0.4, 0.15),
     "near": (1, 0.4),
     "direction": (0, 0.5),
     "scene": (0.5, 0, 1),
@@ -49,13 +51,19 @@ class Sums:
             self.squares[fold] += weighted.T @ weighted
             self.products[fold] += weighted.T @ (targets[own] * roots)
 
+    @cached_property
+    def _without(self) -> dict[int | None, NDArray[np.float64]]:
+        """The squares of all folds but one, or of all; once every step has been counted."""
+        whole = self.squares.sum(axis=0)
+        return {None: whole, **dict(enumerate(whole - self.squares))}
+
     def solve(self, penalties: NDArray[np.float64], leave_out: Any = None) -> NDArray[np.float64]:
         """Find the coefficients, intercepts last. An infinite penalty drops its column."""
-        used, folds = np.r_[np.isfinite(penalties), True], np.arange(len(self.squares)) != leave_out
-        squares = self.squares.sum(axis=0, where=folds[:, None, None])[used][:, used]
+        used = np.flatnonzero(np.r_[np.isfinite(penalties), True])
+        squares = self._without[leave_out].take(used, axis=0).take(used, axis=1)
         squares[np.diag_indices(len(squares))] += np.r_[penalties, 1e-3][used]
         coefficients = np.zeros(self.products.shape[1:])
-        products = self.products[folds].sum(axis=0)[used]
+        products = self.products[np.arange(len(self.products)) != leave_out].sum(axis=0)[used]
         coefficients[used] = cholesky.solve(products.T, cholesky.factorise(squares)).T
         return coefficients
 

@@ -20,7 +20,7 @@ from actionboe.detection.windows import Grid, Section, running_means, with_neigh
 from actionboe.methods.calibration import best_sharpness
 
 _SHARPNESS_RANGE = (4, 20)
-_EVIDENCE = 0.8  # steps overlap, so each counts for less than an independent one
+_EVIDENCE = 0.6  # steps overlap, so each counts for less than an independent one
 _CAUTION = 0.6  # log odds against each behaviour, as training weighs the background down
 _SELDOM = 0.05  # a state with a smaller share of still steps cannot go on without movement
 _CHUNK = 1024  # steps whose rows of context are in memory at once

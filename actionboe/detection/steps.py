@@ -22,7 +22,14 @@ ACTIVITY = 0
 STILL = 0.1  # of `ACTIVITY`
 SIGHTS = ("scene", "picture")
 NEEDS_FIXED_CAMERA = ("place", "picture")
-_LENGTHS = {"direction": 32, "place": 24, "picture": 32, "scene": 48, "movement": 32}
+_LENGTHS = {
+    "direction": 32,
+    "gradient": 48,
+    "movement": 32,
+    "place": 24,
+    "picture": 32,
+    "scene": 48,
+}
 _MAIN_LENGTH = 128
 _PLACES = (6, 8)
 _BLURS = [gaussian_filter1d(np.eye(2 * n, dtype=np.float32), 1, axis=0)[1::2] for n in _PLACES]
@@ -168,7 +175,13 @@ def _method_parts(encoded: Any) -> dict[str, Floats]:
         ]
         encoded = [rows.mean(axis=0) for rows in encoded]
     values = np.asarray(encoded, np.float32)
-    parts = parts if sum(parts.values()) == values.shape[1] else {"motion": values.shape[1]}
+    channels = getattr(encoded, "channels", {}).get("motion", {})
+    if sum(parts.values()) != values.shape[1]:
+        parts = {"motion": values.shape[1]}
+    elif [*channels][:1] == ["gradient"] and len(channels) > 1:
+        # It describes looks more than motion, and so carries over less well to other actors.
+        size = channels["gradient"]
+        parts = {"gradient": size} | parts | {"motion": parts["motion"] - size}
     edges = pairwise(np.cumsum([0, *parts.values()]))
     return {name: values[:, start:stop] for name, (start, stop) in zip(parts, edges, strict=True)}
 
