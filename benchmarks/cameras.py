@@ -17,7 +17,7 @@ from typing import Any
 import av
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 from sklearn.metrics import balanced_accuracy_score
 
 import actionboe as ab
@@ -127,6 +127,16 @@ def portrait(frames: Frames, fps: float, rng: Rng) -> Frames:
     return np.pad(frames, ((0, 0), ((width * 16 // 9 - height) // 2,) * 2, (0, 0)), "edge")
 
 
+def blurred_fill(frames: Frames, fps: float, rng: Rng) -> Frames:
+    """A blurred enlargement fills a frame of 9:16 behind the picture, as phones do it."""
+    _, height, width = frames.shape
+    size, top = (width, width * 16 // 9), (width * 16 // 9 - height) // 2
+    blur = ImageFilter.GaussianBlur(width / rng.uniform(20, 60))
+    filled = np.array([ImageOps.fit(Image.fromarray(f), size).filter(blur) for f in frames])
+    filled[:, top : top + height] = frames
+    return filled
+
+
 def _margins(frames: Frames, rng: Rng) -> list[tuple[int, int]]:
     before = [round(3 * size * rng.uniform(0.2, 0.8)) for size in frames.shape[1:]]
     return [(n, 3 * size - n) for n, size in zip(before, frames.shape[1:], strict=True)]
@@ -155,7 +165,7 @@ NUISANCES: dict[str, Callable[[Frames, float, Rng], Frames]] = {
     nuisance.__name__: nuisance
     for nuisance in (
         clock, fast_clock, stopwatch, flicker, bands, side_bands, noise, key_frames, starved,
-        infrared, lead_in, bars, portrait, small_actor, wide_scene, darkness,
+        infrared, lead_in, bars, portrait, blurred_fill, small_actor, wide_scene, darkness,
     )
 }  # fmt: skip
 

@@ -94,7 +94,7 @@ def _is_print(crop: Floats, rows: slice, left: int, white: int) -> bool:
         (0.1 * strokes / (clutter[near:].mean() + _TINY), 0.5),  # and none above or below,
         (0.03 * step / (change(around[..., left:-1]) + _TINY), 0.25),  # where nothing stirs
     )
-    return likeness * math.prod(min(sign, 1) ** power for sign, power in signs) > needed
+    return bool(likeness * math.prod(min(sign, 1) ** power for sign, power in signs) > needed)
 
 
 @kernel

@@ -84,7 +84,7 @@ def footage_range(footages: Iterable[Footage | None]) -> dict[str, list[float]]:
 def learned_room(footages: Iterable[Footage | None]) -> float | None:
     """Give the room that makes zoomed action as high as it usually is in the training footage."""
     moved = (np.flatnonzero(each[-_BANDS:]) for each in footages if each is not None and each[0])
-    spans = [max(np.ptp(bands), 1) for bands in moved]
+    spans = [max(int(np.ptp(bands)), 1) for bands in moved]
     return round(float(np.clip(_BANDS / np.median(spans), *_ROOMS)), 1) if spans else None
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter1d
 
 from actionboe.camera.clocks import clock_reach, find_clocks
 from actionboe.camera.patches import ROWS, SIDE, Patches, measure_patches, middle, shrinkage
@@ -121,11 +122,8 @@ def find_motion(
     midway = (adds_up & is_picture)[lasting // 2 :]
     moves[: len(midway)] |= midway
 
-    # A codec holds most of a sensor's noise back, and lets the rest through in a few faint blocks.
-    is_strong = moves & (
-        np.maximum(excess, _earlier(gone, -(lasting // 2))) > _LEAK + _STRONG * light
-    )
-    moves &= _lingering(is_strong.any(axis=(1, 2), keepdims=True), 2 * lasting)
+    largest = moves * np.maximum(excess, _earlier(gone, -(lasting // 2)))
+    moves &= _lingering(_is_past_leaks(largest, patches, light, lasting), 2 * lasting)
 
     near = _widen(moves | ((excess > 0) & ~is_jolt))
     near = _lingering(near, linger) & (near | ~is_jolt)
@@ -147,6 +145,17 @@ def _excess(patches: Patches, lag: int, light: Floats) -> tuple[Floats, Floats, 
     # Codecs err most at edges, and a change of light alters patterns where it clips them.
     at_edges = (_OF_CONTRAST + 6 * blotches / (light + 1)) * patches.contrast
     return patches.change - at_edges - (_OF_NOISE * noise + 0.5 * relit), noise, relit
+
+
+def _is_past_leaks(changes: Floats, patches: Patches, light: Floats, reach: int) -> Mask:
+    """Mark the frames in which some change is more than leaked noise.
+
+    A codec holds most of a sensor's noise back, and lets the rest through in a few blocks. Those
+    are faint, or else as grainy as they are changed.
+    """
+    grain = uniform_filter1d(patches.grain.max(axis=(1, 2), keepdims=True), 2 * reach + 1, axis=0)
+    least = _LEAK + _STRONG * light
+    return changes.max(axis=(1, 2), keepdims=True) > np.clip(2.5 * grain, least, 2.5 * least)
 
 
 def _lingering(marks: Mask, frames: int) -> Mask:

@@ -211,8 +211,9 @@ class DecodedSource(Source):
             self.end = time + (
                 lasts if abs(lasts - 1 / self._fps) > 1e-3 and lasts else 1 / self._fps
             )
-            content = content if isinstance(frame, av.Packet) else frame  # one that was skipped
-            if lost_from is not None and content is frame and frame.key_frame:
+            is_skipped = isinstance(frame, av.Packet)
+            content = content if is_skipped else frame
+            if lost_from is not None and not is_skipped and frame.key_frame:
                 # The pictures before a key frame build on what was lost.
                 self.damaged.append((lost_from, time))
                 lost_from = None

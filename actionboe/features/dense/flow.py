@@ -94,8 +94,8 @@ def measure(
     The finest level's U and V then hold it in pixels along x and y, and `camera` its share.
     """
     last, gain, noise = len(levels) - 1, exposure[0], exposure[1]
-    fill(levels, BEFORE, before, gain)
-    fill(levels, AFTER, after, gain)
+    for plane, frame in ((BEFORE, before), (AFTER, after)):
+        fill(levels, plane, frame, gain)
     for i in range(last, -1, -1):
         (data, width, _), coarser = levels[i], levels[min(i + 1, last)][0]
         scale, tries_rivals = 0 if i == last else 2, is_matched and i < last

@@ -101,7 +101,7 @@ class DenseFeatures(SceneExtractor):
         )
 
 
-def _within_reach(has_blocks: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def _within_reach(has_blocks: Any) -> NDArray[np.bool_]:
     """Add the slabs that blocks reach into, and earlier ones whose flow those may still hold."""
     earlier = 1 + math.ceil(_HOLD / 2)
     around = np.pad(has_blocks, (1, earlier))
