@@ -1,6 +1,6 @@
-"""Finding the picture inside black bars, a plain canvas, or edges drawn out to fill a frame.
+"""Finding the picture inside black bars, a plain canvas, or what else fills a frame around it.
 
-All of these are rows or columns that repeat the outermost one.
+Those are rows or columns that repeat the outermost one, or else a blurred enlargement.
 """
 
 from functools import lru_cache
@@ -17,6 +17,10 @@ _SMALLEST = 0.12  # of the frame's height or width: a picture, and not a line of
 _RUN = 8  # pixels along a row that are averaged, which takes out most of the noise
 _DIFFERING = 0.1  # the share of a row that must differ for it to be no repeat
 _DRAWN_OUT = 0.35  # the least of the frame that edges drawn out are taken to fill
+_THINNEST_BLUR = 0.1  # of the frame
+_SHARPER = 6  # the picture's edge, over the detail in the blur beyond
+_ALIKE = 0.7  # the correlation of that blur with the picture
+_ROUNDING = 0.1  # grey levels
 _BLACK = 18
 _BARENESS = 0.2  # the most that a bar's rows vary, as a share of what the picture's do
 
@@ -42,7 +46,15 @@ def find_picture(first: NDArray[np.uint8], later: NDArray[np.uint8]) -> Box:
     """Return the part of two frames of a clip that is not border."""
     if min(first.shape) < 4 * _RUN:
         return WHOLE
-    grey, least = first.astype(np.float32), min(max(int(np.ptp(first)) / 80, 0.4), 2)
+    grey = first.astype(np.float32)
+    down, across = _blur_depth(grey), _blur_depth(grey.T)
+    if down or across:  # the picture within may have bars of its own
+        inner = np.s_[down : len(grey) - down, across : grey.shape[1] - across]
+        pixels = np.multiply(
+            find_picture(first[inner], later[inner]), np.repeat(grey[inner].shape, 2)
+        )
+        return Box(*(pixels + np.repeat([down, across], 2)) / np.repeat(grey.shape, 2))
+    least = min(max(int(np.ptp(first)) / 80, 0.4), 2)
     rows, columns = _span(grey, least), _span(grey.T, least)
     # A lone figure on a plain background must not pass for the picture. It does not fill its
     # bounds, and it moves out of them.
@@ -58,6 +70,28 @@ def find_picture(first: NDArray[np.uint8], later: NDArray[np.uint8]) -> Box:
                 return WHOLE
         edges += [bars[0] / len(part), 1 - bars[1] / len(part)]
     return Box(*edges)
+
+
+def _blur_depth(grey: Floats) -> int:
+    """Count the rows, at the top and again at the bottom, that are a blurred fill."""
+    bends = np.abs(np.diff(_runs(grey), 2, axis=0))
+    depths = np.arange(int(_THINNEST_BLUR * len(grey)), int((1 - _SMALLEST) * len(grey) / 2) - 4)
+    is_edge = np.ones(len(depths), bool)
+    for rows in (bends, bends[::-1]):
+        # The median along a row passes over a figure, and leaves a line that spans the picture.
+        line = middle(rows, 1)[depths + np.arange(3)[:, None]].max(axis=0)
+        detail = np.sqrt(np.cumsum(rows.mean(axis=1) ** 2)[depths - 3] / (depths - 2))
+        is_edge &= line > _SHARPER * (detail + _ROUNDING)
+    edges = depths[np.diff(is_edge, prepend=0) > 0] + 4  # the first rows that are surely picture
+    return next((depth for depth in edges.tolist() if _is_enlargement(grey, depth)), 0)
+
+
+def _is_enlargement(grey: Floats, depth: int) -> bool:
+    """Say whether the outer rows show the inner ones enlarged. Plain walls by a door do not."""
+    scale, outer = 1 - 2 * depth / len(grey), np.r_[: depth - 4, 4 - depth : 0]
+    y, x = (((np.arange(n) - n / 2) * scale + n / 2).astype(int) for n in grey.shape)
+    fill, enlarged = (_runs(_runs(each[outer]).T).ravel() for each in (grey, grey[y][:, x]))
+    return bool(np.cov(fill, enlarged)[0, 1] > _ALIKE * fill.std() * enlarged.std() + _ROUNDING)
 
 
 def _runs(grey: Floats) -> Floats:

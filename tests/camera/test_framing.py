@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter
 
 import actionboe as ab
 from actionboe.camera import framing
@@ -127,3 +128,17 @@ def test_cached_features_serve_another_room_unless_they_were_cropped(tmp_path):
     roomy = ab.DenseFeatures(cache=tmp_path / "cache", height=60, room=3)
     assert roomy.transform(paths)[1].shape[1] < 0.6 * usual[1].shape[1]
     assert ab.FeatureCache(tmp_path / "cache").usage().entries == 3
+
+
+@pytest.mark.parametrize("is_turned", [False, True])
+def test_a_blurred_enlargement_is_a_border_and_plain_walls_are_not(is_turned):
+    def view(frames):
+        found = view_of(np.ascontiguousarray(frames.swapaxes(1, 2)) if is_turned else frames, None)
+        return found and (np.take(found, [1, 0, 3, 2]) if is_turned else found)
+
+    picture = WALK // 2 + texture((120, 160), 1, 6) // 2
+    filled = gaussian_filter(picture.repeat(2, 1).repeat(2, 2)[..., 80:240], (0, 5, 5))
+    walls = (texture((240, 160), 5, 30) // 3)[None].repeat(len(WALK), axis=0)
+    filled[:, 60:180] = walls[:, 60:180] = picture
+    np.testing.assert_allclose(view(filled), (0, 60, 160, 120), atol=6)
+    assert view(walls) is None
