@@ -77,10 +77,11 @@ def _blur_depth(grey: Floats) -> int:
     bends = np.abs(np.diff(_runs(grey), 2, axis=0))
     depths = np.arange(int(_THINNEST_BLUR * len(grey)), int((1 - _SMALLEST) * len(grey) / 2) - 4)
     is_edge = np.ones(len(depths), bool)
-    for rows in (bends, bends[::-1]):
-        # The median along a row passes over a figure, and leaves a line that spans the picture.
-        line = middle(rows, 1)[depths + np.arange(3)[:, None]].max(axis=0)
-        detail = np.sqrt(np.cumsum(rows.mean(axis=1) ** 2)[depths - 3] / (depths - 2))
+    # The median along a row passes over a figure, and leaves a line that spans the picture.
+    lines, squares = middle(bends, 1), bends.mean(axis=1) ** 2
+    for inwards in (1, -1):
+        line = lines[::inwards][depths + np.arange(3)[:, None]].max(axis=0)
+        detail = np.sqrt(np.cumsum(squares[::inwards])[depths - 3] / (depths - 2))
         is_edge &= line > _SHARPER * (detail + _ROUNDING)
     edges = depths[np.diff(is_edge, prepend=0) > 0] + 4  # the first rows that are surely picture
     return next((depth for depth in edges.tolist() if _is_enlargement(grey, depth)), 0)

@@ -21,6 +21,7 @@ _RATE = 12.5  # the most pictures a second that are compared
 _CHANGE = 0.06  # of the brightest pixel
 _TALLEST = 0.12  # of the picture's height
 _AROUND = 4  # rows above and below a spot that show its surroundings, but for the nearest
+_BUSY = 0.15  # of the picture; beside this much motion a clock hardly counts
 _MOST_SPOTS = 32
 _LINE = 4  # a spot's heights to the left of it, in which more print is sought
 _LIKENESS = (0.25, 0.16)  # needed of up to 6 pictures, and of 12, which mislead less
@@ -57,8 +58,10 @@ def _changing_print(pictures: Grey) -> Iterator[tuple[int, int, int, int]]:
     count, height, width = pictures.shape
     counts, white = np.zeros((height, width), np.uint8), int(pictures.max())
     _count_changes(pictures, np.uint8(math.ceil(_CHANGE * white)), counts)
-    spots = np.empty((_MOST_SPOTS, 4), np.int64)
-    found = _find_spots(counts, max((count - 1) // 4, 1), int(_TALLEST * height) + 1, spots)
+    spots, least = np.empty((_MOST_SPOTS, 4), np.int64), max((count - 1) // 4, 1)
+    if np.count_nonzero(counts >= least) > _BUSY * counts.size:
+        return
+    found = _find_spots(counts, least, int(_TALLEST * height) + 1, spots)
     for top, bottom, left, right in spots[:found].tolist():
         first, start = max(top - _AROUND, 0), max(left - _LINE * (bottom - top), 0)
         crop = pictures[:, first : bottom + _AROUND, start : right + 1].astype(np.float32)

@@ -44,8 +44,8 @@ def _without_bands(
     if is_turned:  # every other row is enough
         turned = small[:, ::2, :length].swapaxes(1, 2)
         length = turned.shape[2]
-        small = np.pad(turned, ((0, 0), (0, 0), (0, padded(length + 1) - length)), "edge")
-        small = np.ascontiguousarray(small)
+        small = np.empty((*turned.shape[:2], padded(length + 1)), np.float32)
+        small[..., :length], small[..., length:] = turned, turned[..., -1:]
     steps = np.zeros((2, *small.shape[:2]), np.float32)
     _row_gains(small, length, steps)
     left, right = fft.dct(steps, norm="ortho") / small.shape[1] ** 0.5
