@@ -12,11 +12,12 @@ from actionboe.numerics.jit import kernel
 
 REACH = 1.92  # seconds on either side; a live stream waits for those that follow
 _MEMORY = 1.28  # seconds of movement, however long ago, that are remembered
+_PAST = 6  # seconds in which the mean of everything before fades to 1 / e
 _NEAR = 2  # steps
 
 
 class Context:
-    """Makes a row of each step's vector, its mean nearby, before and after, and a memory.
+    """Makes a row of each step's vector, its mean nearby, before, after and so far, and a memory.
 
     The memory is a running mean that moves on only while something moves, and is heard only while
     nothing does. It tells sleep from an empty room by how the stillness began.
@@ -28,27 +29,30 @@ class Context:
     """
 
     def __init__(self, lengths: Mapping[str, int], grid: Grid) -> None:
-        self._reach, self._rate = grid.steps_in(REACH), grid.step_seconds / _MEMORY
+        self._reach, self._seconds = grid.steps_in(REACH), grid.step_seconds
         # Means over seconds need only each part's leading axes.
         self._leading = np.concatenate([np.arange(n) < max(n / 3, 2) for n in lengths.values()])
         parts = np.repeat(list(lengths), list(lengths.values()))
-        self.parts = np.concatenate([parts, parts, *[parts[self._leading]] * 3])
-        sizes = [len(parts), len(parts), 2 * self._leading.sum(), self._leading.sum()]
-        self.blocks: NDArray[np.str_] = np.repeat(["step", "near", "around", "memory"], sizes)
+        self.parts = np.concatenate([parts, parts, *[parts[self._leading]] * 4])
+        names = ["step", "near", "around", "around", "past", "memory"]
+        sizes = [len(parts)] * 2 + [self._leading.sum()] * 4
+        self.blocks: NDArray[np.str_] = np.repeat(names, sizes)
 
     def rows(self, vectors: Iterable[Floats]) -> Iterator[Floats]:
         """Turn a stream of runs of steps into one of runs of rows, `REACH` behind it."""
-        reach, memory = self._reach, np.zeros(self._leading.sum(), np.float32)
+        reach, (fading, memory) = self._reach, np.zeros((2, self._leading.sum()), np.float32)
         near = min(_NEAR, reach)
         for run in with_neighbours(vectors, reach, reach):
             steps, leading = run[reach:-reach], run[:, self._leading]
             nearby = running_means(run, -near, near + 1, reach, reach)
             before = running_means(leading, -reach, 0, reach, reach)
             after = running_means(leading, 1, reach + 1, reach, reach)
-            remembered = np.ascontiguousarray(leading[reach:-reach])
-            _remember(remembered, -np.expm1(-self._rate * steps[:, ACTIVITY] ** 2), memory)
+            past, remembered = (leading[reach:-reach].copy() for _ in range(2))
+            seconds = np.full(len(steps), self._seconds, np.float32)
+            _remember(past, -np.expm1(-seconds / _PAST), fading)
+            _remember(remembered, -np.expm1(-seconds * steps[:, ACTIVITY] ** 2 / _MEMORY), memory)
             remembered *= 1 - nearby[:, ACTIVITY, None]
-            yield np.hstack([steps, nearby, before, after, remembered])
+            yield np.hstack([steps, nearby, before, after, past, remembered])
 
 
 @kernel

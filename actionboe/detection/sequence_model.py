@@ -22,7 +22,7 @@ from actionboe.methods.calibration import best_sharpness
 _SHARPNESS_RANGE = (4, 20)
 _EVIDENCE = 0.6  # steps overlap and err alike, so each counts for less than an independent one
 _INDEPENDENT = 0.55  # seconds; a step this long counts fully
-_CAUTION = 0.6  # log odds against each behaviour, as training weighs the background down
+_CAUTION = 0.3  # log odds against each behaviour, as training weighs the background down
 _SELDOM = 0.05  # a state with a smaller share of still steps cannot go on without movement
 _CHUNK = 1024  # steps whose rows of context are in memory at once
 _CALIBRATION_STEPS = 4000
