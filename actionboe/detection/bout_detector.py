@@ -75,7 +75,8 @@ class BoutDetector(Stage):
         The probability that a bout must reach. A dict gives it for some behaviours by name. This
         and the next two can be changed after training.
     smoothing : float or dict, optional
-        The seconds over which probabilities are averaged, which bridges pauses; by default 0.
+        The seconds over which probabilities are averaged, which bridges pauses of up to half as
+        long and keeps brief, clear bouts; by default 0.
     shortest_bout : float or dict, optional
         The seconds that a bout must last; by default 0.
     n_jobs : int, optional

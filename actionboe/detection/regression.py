@@ -20,7 +20,7 @@ CHOICES: dict[str, tuple[float, ...]] = {
     "gradient": (0.4, 1),
     "movement": (0.3, 0, 1),
     "around": (1, 0.4, 0.15),
-    "past": (1, 0),
+    "past": (0, 1),
     "near": (1, 0.4),
     "direction": (0, 0.5),
     "scene": (0.5, 0, 1),
