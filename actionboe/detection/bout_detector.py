@@ -218,8 +218,8 @@ class BoutDetector(Stage):
         steps, members, encoder = encode_steps(stretches, self.behaviours_, method, grid)
         model, chances, self.choices_ = fit_sequence(steps, members, encoder, grid)
         self.model_, self.window_ = model.stored(), grid.seconds
-        kinds = [stretch.footage.kind for stretch in stretches]
-        self.footage_range_ = footage_range(kinds)
+        self.footage_range_ = footage_range([stretch.footage.kind for stretch in stretches])
+        kinds = [stretch.footage.kind for stretch in stretches if stretch.bouts]
         self.extractor_.room = self.extractor_.room or learned_room(kinds)
         self.points_ = [label for label, own in seconds.items() if not own.any()]
         return self._review(stretches, chances, unranged)

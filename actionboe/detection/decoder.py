@@ -23,6 +23,8 @@ LOOK_AHEAD = 4.0  # seconds, less what the window itself makes a live stream wai
 _OLD_AGE = 10  # seconds; a run that has lasted longer is as likely to end at any step
 _UNSEEN = 0.3  # what each transition counts for before any is seen
 _SPREAD, _SPREAD_RUNS = 0.5, 1  # the deviation of log lengths to expect, and how firmly
+_WITNESSES = 4  # the steps of a bout err alike, so they are worth about this many independent ones
+_WORTHS = (0.6, 1.5)
 _UNUSUAL = 0.005  # the share of runs whose length is unlike training's
 _TAIL = 4  # their mean length is this many times under the old age
 
@@ -55,6 +57,8 @@ class Decoder:
         That a run goes on, or ends, after 1, 2, ... steps. The last column holds from then on.
     lag : int
         The steps of evidence that each decision waits for.
+    worth : float
+        What a step's log probabilities count for against these; more where bouts are brief.
     """
 
     initial: Table
@@ -62,6 +66,7 @@ class Decoder:
     stays: Table
     ends: Table
     lag: int
+    worth: float
 
     def __post_init__(self) -> None:
         # The kernel checks no index, and these may have come from a file.
@@ -81,7 +86,9 @@ class Decoder:
         n_ages = max(grid.steps_in(_OLD_AGE), 2)
         hazards = np.array([_hazards(sizes[states == state], n_ages) for state in range(n_states)])
         lag = grid.steps_in(LOOK_AHEAD - 1.25 * grid.seconds)
-        return cls(follows[-1], follows[:-1], np.log1p(-hazards), np.log(hazards), lag)
+        typical = [np.median(sizes[states == k]) for k in np.unique(states[states > 0])]
+        worth = float(np.clip(_WITNESSES / min(typical, default=1), *_WORTHS))
+        return cls(follows[-1], follows[:-1], np.log1p(-hazards), np.log(hazards), lag, worth)
 
     def runs(self, evidence: Iterable[Table]) -> Iterator[Run]:
         """Yield each run as it is settled, from a stream of log likelihoods by step and state."""
@@ -110,6 +117,7 @@ def _hazards(sizes: Indices, n_ages: int) -> Table:
     spread = np.sqrt(
         (len(logs) * logs.var() + _SPREAD_RUNS * _SPREAD**2) / (len(logs) + _SPREAD_RUNS)
     )
+    spread = max(spread, np.exp(-logs.mean()))  # however alike, they are known only to a step
     ages = np.arange(n_ages + 1)
     usual = ndtr((logs.mean() - np.log(ages + 0.5)) / spread)
     lasting = (1 - _UNUSUAL) * usual + _UNUSUAL * np.exp(-_TAIL * ages / n_ages)

@@ -20,8 +20,6 @@ from actionboe.detection.windows import Grid, Section, running_means, with_neigh
 from actionboe.methods.calibration import best_sharpness
 
 _SHARPNESS_RANGE = (4, 20)
-_EVIDENCE = 0.6  # steps overlap and err alike, so each counts for less than an independent one
-_INDEPENDENT = 0.55  # seconds; a step this long counts fully
 _CAUTION = 0.3  # log odds against each behaviour, as training weighs the background down
 _SELDOM = 0.05  # a state with a smaller share of still steps cannot go on without movement
 _CHUNK = 1024  # steps whose rows of context are in memory at once
@@ -113,12 +111,11 @@ class SequenceModel:
         # The threshold only drops bouts that the decoder finds, so a low one must also favour them.
         favour = np.log([max(USUAL_THRESHOLD / own["threshold"], 1) for own in settings])
         waiting = _Peaks(self.members.shape[1], self.decoder.lag)
-        worth = np.clip(self.grid.step_seconds / _INDEPENDENT, _EVIDENCE, 1)
 
         def evidence() -> Iterator[Table]:
             for table in self._smoothed(chances, settings):
                 waiting.add(table @ self.members)
-                yield worth * (
+                yield self.decoder.worth * (
                     np.log(np.maximum(table, 1e-12)) + self.members @ (favour - _CAUTION)
                 )
 

@@ -64,6 +64,14 @@ def test_weak_evidence_follows_training_and_clear_evidence_does_not():
     assert len(runs_of(path_of(decoder.runs([0.5 * np.eye(2)[brief]])))[0]) == 1
 
 
+@pytest.mark.parametrize("chances", [(0.3, 0.9, 0.97, 0.2), (0.95, 0.95), (0.8,) * 6])
+def test_a_clear_bout_is_found_though_trainings_were_all_of_one_length(chances):
+    decoder = Decoder.fit([np.repeat([0, 1] * 30, [5, 3, 40, 3, 15, 3] * 10)], 2, GRID)
+    chances = np.r_[[0.001] * 9, chances, [0.001] * 9]
+    runs = decoder.runs([decoder.worth * np.log([1 - chances, chances]).T])
+    assert [run.state for run in runs] == [0, 1, 0]
+
+
 def test_context_is_its_means_and_memory_however_the_steps_arrive():
     steps = np.random.default_rng(0).random((60, 8), np.float32)
     steps[30:] = 0
