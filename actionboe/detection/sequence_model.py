@@ -27,6 +27,7 @@ _CALIBRATION_STEPS = 4000
 _EXAMPLES = 200  # still pictures kept of each state
 _LEEWAY = 1.25  # on how far nine in ten of those lie from the nearest in another fold
 _LEAST_LEEWAY = 0.25  # of the radius of all training's pictures
+_CLEARLY = 0.85  # a picture beyond that must be this much nearer to its state than to any other
 _STRANGENESS = 1.5  # log odds against each behaviour, in a picture beyond that
 _HAS_MOVED = 0.01  # of remembered activity
 
@@ -99,9 +100,13 @@ class SequenceModel:
         """
         strange, looks = vectors[:, ACTIVITY] <= STILL, self.encoder.looks(vectors)
         likeliest = _chances(odds, vectors[:, ACTIVITY], self.stillness).argmax(axis=1)
-        for state in np.unique(likeliest[strange]):
-            (examples, radius), own = self.examples[state], strange & (likeliest == state)
-            strange[own] = cdist(looks[own], examples).min(axis=1, initial=np.inf) > radius
+        distances = np.array(
+            [cdist(looks[strange], own).min(axis=1, initial=np.inf) for own, _ in self.examples]
+        )
+        is_own = np.arange(len(distances))[:, None] == likeliest[strange]
+        own, rival = (np.where(m, distances, np.inf).min(axis=0) for m in (is_own, ~is_own))
+        radii = np.array([radius for _, radius in self.examples])[likeliest[strange]]
+        strange[strange] = (own > radii) & ~((own < _CLEARLY * rival) & np.isfinite(rival))
         return strange
 
     def find(

@@ -114,6 +114,12 @@ def test_a_still_picture_that_was_never_scored_gets_no_label():
         assert f1(detector.detect(test.clip).bouts, test.bouts) == 1
 
 
+def test_a_recording_may_open_with_a_sleeper_a_little_off_its_usual_spot():
+    detector = fit(stage(", ".join(["empty 6, shake 2, sleep 8, shake 2"] * 3)))
+    bouts = detector.detect(ab.Video(np.array([square(25, 30, 5, 22)] * 99), 12.5)).bouts
+    assert [bout.label for bout in bouts] == ["sleep"]
+
+
 @pytest.mark.parametrize("smoothing", [6, 12])
 def test_smoothing_bridges_a_pause_and_keeps_brief_bouts(detector, smoothing):
     test = stage("idle 9, bounce 1.6, idle 12, shake 9, idle 1.6, shake 9, bounce 1.6, shake 9")
