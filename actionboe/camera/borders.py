@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial.polynomial import polyvander2d
 from numpy.typing import NDArray
 
 from actionboe.camera.patches import middle
@@ -91,8 +92,15 @@ def _is_enlargement(grey: Floats, depth: int) -> bool:
     """Say whether the outer rows show the inner ones enlarged. Plain walls by a door do not."""
     scale, outer = 1 - 2 * depth / len(grey), np.r_[: depth - 4, 4 - depth : 0]
     y, x = (((np.arange(n) - n / 2) * scale + n / 2).astype(int) for n in grey.shape)
-    fill, enlarged = (_runs(_runs(each[outer]).T).ravel() for each in (grey, grey[y][:, x]))
-    return bool(np.cov(fill, enlarged)[0, 1] > _ALIKE * fill.std() * enlarged.std() + _ROUNDING)
+    fill, enlarged = (_runs(_runs(each[outer]).T) for each in (grey, grey[y][:, x]))
+    # A lamp's fall-off looks like its own enlargement, so only what is left beside it counts.
+    across, down = np.meshgrid(
+        np.linspace(-1, 1, len(fill)), _runs(outer[None] / len(grey) % 1), indexing="ij"
+    )
+    smooth = polyvander2d(across.ravel(), down.ravel(), (2, 2))
+    both = np.column_stack([fill.ravel(), enlarged.ravel()])
+    fill, enlarged = (both - smooth @ np.linalg.lstsq(smooth, both)[0]).T
+    return bool(np.mean(fill * enlarged) > _ALIKE * fill.std() * enlarged.std() + _ROUNDING)
 
 
 def _runs(grey: Floats) -> Floats:

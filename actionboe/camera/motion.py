@@ -27,6 +27,7 @@ _LINGER = 0.16  # seconds by which the map reaches before and after motion
 _LEAST_CHANGE = 0.5  # grey levels
 _CLEAR, _FAINT = 0.017, 0.007  # changes, as shares of the brightest patch's level
 _LEAK, _STRONG = 1.8, 0.02  # grey levels, plus such a share, that some change must reach
+_SCATTER, _STRAYS = 0.25, 1  # noise leaks if more patches than this have such a share of a change
 _CODEC = 0.012  # the most noise that a codec makes, as such a share
 _OF_CONTRAST, _OF_NOISE = 0.03, 2.2
 _LEAP = 0.025  # of the height squared; so large a thing has moved, even at one stroke
@@ -101,7 +102,8 @@ def find_motion(
     side, is_picture = SIDE * shrinkage(frames, rows), np.ones(excess.shape, bool)
     for during, *box in find_clocks(frames, times, fps, first):
         is_picture[during, *(slice(own.start // side, -(-own.stop // side)) for own in box)] = False
-    excess *= (excess > faint) & is_picture
+    changed = excess * is_picture
+    excess = changed * (changed > faint)
 
     second = np.zeros_like(excess)
     _second_largest(_widen(excess), lag, lasting, np.zeros(excess[0].size, np.float32), second)
@@ -123,7 +125,7 @@ def find_motion(
     moves[: len(midway)] |= midway
 
     largest = moves * np.maximum(excess, _earlier(gone, -(lasting // 2)))
-    moves &= _lingering(_is_past_leaks(largest, patches, light, lasting), 2 * lasting)
+    moves &= _lingering(_is_past_leaks(largest, changed, patches, light, lasting), 2 * lasting)
 
     near = _widen(moves | ((excess > 0) & ~is_jolt))
     near = _lingering(near, linger) & (near | ~is_jolt)
@@ -147,15 +149,23 @@ def _excess(patches: Patches, lag: int, light: Floats) -> tuple[Floats, Floats, 
     return patches.change - at_edges - (_OF_NOISE * noise + 0.5 * relit), noise, relit
 
 
-def _is_past_leaks(changes: Floats, patches: Patches, light: Floats, reach: int) -> Mask:
-    """Mark the frames in which some change is more than leaked noise.
+def _is_past_leaks(
+    changes: Floats, excess: Floats, patches: Patches, light: Floats, reach: int
+) -> Mask:
+    """Mark the frames in which one of the `changes` is more than leaked noise.
 
-    A codec holds most of a sensor's noise back, and lets the rest through in a few blocks. Those
-    are faint, or else as grainy as they are changed.
+    A codec holds most of a sensor's noise back, and lets the rest through in a few blocks, now
+    here and now there. Those are faint, or else as grainy as they are changed.
     """
+    peaks, least = changes.max(axis=(1, 2), keepdims=True), _LEAK + _STRONG * light
     grain = uniform_filter1d(patches.grain.max(axis=(1, 2), keepdims=True), 2 * reach + 1, axis=0)
-    least = _LEAK + _STRONG * light
-    return changes.max(axis=(1, 2), keepdims=True) > np.clip(2.5 * grain, least, 2.5 * least)
+    is_past = peaks > np.clip(2.5 * grain, least, 2.5 * least)
+    for t in np.flatnonzero(peaks * ~is_past):  # faint motion stays in one place, and stands alone
+        nearby = slice(max(t - 2 * reach, 0), t + 2 * reach + 1)
+        stays = np.count_nonzero(changes[nearby], axis=0)[None] > reach
+        elsewhere = excess[nearby].max(axis=0) * ~_widen(_widen(stays))
+        is_past[t] = stays.any() and (elsewhere > _SCATTER * peaks[t]).sum() <= _STRAYS
+    return is_past
 
 
 def _lingering(marks: Mask, frames: int) -> Mask:

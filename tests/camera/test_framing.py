@@ -141,4 +141,7 @@ def test_a_blurred_enlargement_is_a_border_and_plain_walls_are_not(is_turned):
     walls = (texture((240, 160), 5, 30) // 3)[None].repeat(len(WALK), axis=0)
     filled[:, 60:180] = walls[:, 60:180] = picture
     np.testing.assert_allclose(view(filled), (0, 60, 160, 120), atol=6)
-    assert view(walls) is None
+    y, x = np.mgrid[-1:1:240j, -1:1:160j]
+    lamplit = 170 - 50 * (x**2 + y**2) - (abs(y) < 0.4) * (30 + texture(y.shape) / 9)
+    lamplit = lamplit.astype(np.uint8)[None].repeat(9, axis=0)
+    assert view(walls) is None and view(lamplit) is None

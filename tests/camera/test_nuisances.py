@@ -192,3 +192,19 @@ def test_passing_over_still_time_changes_no_feature(monkeypatch, repeats):
     monkeypatch.setattr(histograms, "_within_reach", np.ones_like)
     assert len(quick) > 300
     assert np.array_equal(quick.descriptors, ab.DenseFeatures().extract(video).descriptors)
+
+
+@pytest.mark.parametrize(
+    ("reach", "coat", "floor"), [(1.5, 200, 170), (1.5, 30, 70), (0.7, 30, 180)]
+)
+def test_an_animal_that_grooms_in_place_moves(reach, coat, floor):
+    y, x = np.mgrid[:120, :160]
+
+    def blob(across, down, wide, high):
+        return np.clip(high * (1 - np.hypot((x - across) / wide, (y - down) / high)) + 0.5, 0, 1)
+
+    sways = reach * np.sin(2.2 * np.arange(39))
+    animal = np.maximum(blob(80, 65, 6, 3), [blob(86.6 + s / 2, 65 + s, 2.4, 1.7) for s in sways])
+    frames = as_bytes(noise(floor + (coat - floor) * animal, 0.7))
+    moves = motion.find_motion(frames, times_of(frames), FPS).clear
+    assert moves.reshape(3, -1).any(axis=1).all()
