@@ -2,8 +2,8 @@
 
 python benchmarks/cameras.py DATA [NUISANCE ...] [--every N] [--off]
 
-Each of the data's own folds trains DenseFisher on clean clips. Its test clips are then given each
-nuisance in turn, at their own size and the working rate, and scored again.
+Each of the data's own folds trains DenseFisher on clean clips, with three seeds. Its test clips are
+then given each nuisance in turn, at their own size and the working rate, and scored again.
 """
 
 import argparse
@@ -26,6 +26,7 @@ from timing import Row, race
 
 Frames = NDArray[Any]
 Rng = np.random.Generator
+SEEDS = (0, 1, 2)
 
 
 def clock(
@@ -186,13 +187,18 @@ def measure(path: str, names: list[str], every: int, extractor: Any) -> dict[str
     features, labels = extractor.transform(protocol.clips), protocol.labels
     truth, found = [], []
     for train, test in protocol.splits:
-        model = ab.DenseFisher(extractor=extractor, calibrate=False)
-        model.fit([features[i] for i in train], labels[train], protocol.groups[train])
+        models = [
+            ab.DenseFisher(extractor=extractor, calibrate=False, random_state=seed).fit(
+                [features[i] for i in train], labels[train], protocol.groups[train]
+            )
+            for seed in SEEDS
+        ]
+        fitted = models[0].fitted_extractor()  # which no seed affects
         for i in test[::every]:
             video = ab.read_video(protocol.clips[i], fps=extractor.fps)
-            spoilt = [spoil(video, name, i) for name in names]
-            truth.append(labels[i])
-            found.append(model.predict([features[i], *spoilt]))
+            spoilt = [fitted.extract(spoil(video, name, i)) for name in names]
+            truth += [labels[i]] * len(models)
+            found += [model.predict([features[i], *spoilt]) for model in models]
     scores = (100 * balanced_accuracy_score(truth, column) for column in np.transpose(found))
     return dict(zip(["clean", *names], scores, strict=True))
 
