@@ -22,7 +22,7 @@ from actionboe.features.features import Features, check_features, check_length, 
 from actionboe.numerics.products import Projection
 
 MAX_VALUES = 2**30
-_GAUSSIANS, _BRIEF_GAUSSIANS = 64, 24  # a brief clip has too few descriptors to fill many
+_GAUSSIANS, _BRIEF_GAUSSIANS = 64, 32  # a brief clip has too few descriptors to fill many
 _CENTRING_SECONDS = 0.16
 _POSITION_UNIT = 0.2  # of the picture's height
 
@@ -49,7 +49,7 @@ class FisherVectors(Transformer):
     ----------
     n_gaussians : int, optional
         Gaussians, or pairs of them, for each channel; always fewer than the training clips. By
-        default 64, or 24 if the typical clip lasts under a second, as a detector's windows do.
+        default 64, or 32 if the typical clip lasts under a second, as a detector's windows do.
     n_components : int
         The length of a channel after PCA.
     position_weight : float
