@@ -15,10 +15,11 @@ import numpy as np
 from actionboe.core.arrays import Floats
 from actionboe.core.parallel import map_threads
 from actionboe.numerics.jit import kernel
-from actionboe.numerics.nearest import ROWS, Rounded, tile_products
+from actionboe.numerics.nearest import Rounded, tile_products
+from actionboe.numerics.products import TILE
 from actionboe.numerics.simd import WIDE, aligned_zeros, load, padded, store
 
-_MULTIPLE = math.lcm(ROWS, WIDE)
+_MULTIPLE = math.lcm(TILE, WIDE)
 _STRIP, _COLUMNS = 384, 1280  # the rows and columns of the vectors that stay in cache together
 
 
@@ -31,7 +32,7 @@ def gram_matrix(parts: Sequence[tuple[Floats, float]]) -> Floats:
 
     def add(strips: list[Any], weight: float, pair: tuple[int, int]) -> None:
         (integers, steps, _), (_, _, packed) = strips[pair[0]], strips[pair[1]]
-        corner, scratch = (starts[pair[0]], starts[pair[1]]), aligned_zeros((1, ROWS, WIDE))
+        corner, scratch = (starts[pair[0]], starts[pair[1]]), aligned_zeros((1, TILE, WIDE))
         _add_block(integers, np.float32(weight) * steps, packed, scratch, gram, corner)
 
     for rows, weight in parts:
@@ -59,9 +60,9 @@ def _add_block(
     (top, left), steps = corner, packed[3]
     for column in range(0, min(steps.size, len(gram) - left), WIDE):
         count = min(gains.size, left + column + WIDE - top)
-        for row in range(0, count, ROWS):
+        for row in range(0, count, TILE):
             tile_products(integers, row, packed, column, 0, scratch, 0)
-            for i in range(row, min(row + ROWS, count)):
+            for i in range(row, min(row + TILE, count)):
                 at = (top + i) * len(gram) + left + column
                 dots = load(scratch, (i - row) * WIDE, WIDE) * load(steps, column, WIDE)
                 store(gram, at, load(gram, at, WIDE) + gains[i] * dots)

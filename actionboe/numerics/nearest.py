@@ -15,12 +15,11 @@ from actionboe.core.arrays import Floats, Indices
 from actionboe.core.errors import InputError
 from actionboe.core.parallel import check_cancelled
 from actionboe.numerics.jit import kernel
+from actionboe.numerics.products import TILE, integer_tile, store_tile
 from actionboe.numerics.simd import (
     BYTE_PRODUCTS,
     WIDE,
-    add_products,
     aligned_zeros,
-    as_floats,
     bits,
     load,
     load_integers,
@@ -33,8 +32,6 @@ from actionboe.numerics.simd import (
     where,
 )
 
-ROWS = 6
-"""The vectors that share one pass over a tile."""
 _PANEL = 1024  # centres that stay in cache while the queries go by
 _LENGTH = 32_000  # of a 16-bit vector: its values fit 16 bits and its dot products 32
 _WORK = 2**35  # multiplications between chances to be interrupted
@@ -48,7 +45,7 @@ class Rounded:
     A vector is its `integers` times its `steps`, to within a distance of `slips`.
     """
 
-    def __init__(self, vectors: ArrayLike, multiple: int = ROWS, dtype: Any = np.int16) -> None:
+    def __init__(self, vectors: ArrayLike, multiple: int = TILE, dtype: Any = np.int16) -> None:
         self.vectors: Floats = np.ascontiguousarray(vectors, np.float32)
         if self.vectors.ndim != 2:
             raise InputError(f"need vectors of shape (n, d); got {self.vectors.shape}")
@@ -127,8 +124,8 @@ class NearestCentres:
         errors += 4e-6 * (lengths**2 + self._largest)
         shape = (*sides.shape[:2], k)
         found, costs = np.zeros(shape, np.int64), np.full(shape, np.inf, np.float32)
-        scratch = aligned_zeros((shape[1], ROWS, _PANEL))
-        step = padded(_WORK // (n_centres * size) + 1, ROWS)
+        scratch = aligned_zeros((shape[1], TILE, _PANEL))
+        step = padded(_WORK // (n_centres * size) + 1, TILE)
         for start in range(0, count, step):
             check_cancelled()
             part = slice(start, start + step)
@@ -184,28 +181,15 @@ def squared_distance(a: Floats, b: Floats) -> np.float32:
 def tile_products(
     integers: Any, row: int, packed: Any, centre: int, part: int, out: Floats, at: int
 ) -> None:
-    """Multiply one part of `ROWS` vectors by a tile's, into ``out[part]`` from column `at`.
+    """Multiply one part of `TILE` vectors by a tile's, into ``out[part]`` from column `at`.
 
     `packed` begins with the tiles, the numbers from which each part's sums start, and its edges.
     """
     tiles, starts, cuts = packed[:3]
-    size, depth, width = integers.shape[1], 4 // integers.itemsize, out.shape[2]
-    a = b = c = d = e = f = load_integers(starts, part * starts.shape[1] + centre, WIDE)
-    at += part * ROWS * width
-    for j in range(cuts[part], cuts[part + 1], depth):
-        left, right = row * size + j, centre * size + j * WIDE
-        a = add_products(a, integers, left, tiles, right)
-        b = add_products(b, integers, left + size, tiles, right)
-        c = add_products(c, integers, left + 2 * size, tiles, right)
-        d = add_products(d, integers, left + 3 * size, tiles, right)
-        e = add_products(e, integers, left + 4 * size, tiles, right)
-        f = add_products(f, integers, left + 5 * size, tiles, right)
-    store(out, at, as_floats(a))
-    store(out, at + width, as_floats(b))
-    store(out, at + 2 * width, as_floats(c))
-    store(out, at + 3 * width, as_floats(d))
-    store(out, at + 4 * width, as_floats(e))
-    store(out, at + 5 * width, as_floats(f))
+    origin, width = load_integers(starts, part * starts.shape[1] + centre, WIDE), out.shape[2]
+    tile = centre * integers.shape[1]
+    sums = integer_tile(origin, integers, row, tiles, tile, WIDE, cuts[part], cuts[part + 1])
+    store_tile(out, at + part * TILE * width, width, sums)
 
 
 @kernel(inline=True)
@@ -233,17 +217,17 @@ def _search(
     _, n_sides, k = found.shape
     for first in range(0, constants.size, _PANEL):
         width = min(_PANEL, constants.size - first)
-        for row in range(0, len(queries), ROWS):
+        for row in range(0, len(queries), TILE):
             for j in range(0, width, WIDE):
                 for part in range(n_sides):
                     tile_products(integers, row, packed, first + j, part, scratch, j)
-                for at in range(j, (n_sides - 1) * ROWS * _PANEL, _PANEL):
-                    kept, negated = load(scratch, at, WIDE), load(scratch, at + ROWS * _PANEL, WIDE)
+                for at in range(j, (n_sides - 1) * TILE * _PANEL, _PANEL):
+                    kept, negated = load(scratch, at, WIDE), load(scratch, at + TILE * _PANEL, WIDE)
                     store(scratch, at, kept + negated)
-                    store(scratch, at + ROWS * _PANEL, kept - negated)
-            for n in range(row * n_sides, min(row + ROWS, len(queries)) * n_sides):
+                    store(scratch, at + TILE * _PANEL, kept - negated)
+            for n in range(row * n_sides, min(row + TILE, len(queries)) * n_sides):
                 i, side = divmod(n, n_sides)
-                at, gain = (side * ROWS + i - row) * _PANEL, -2 * steps[i]
+                at, gain = (side * TILE + i - row) * _PANEL, -2 * steps[i]
                 least = splat(np.inf, WIDE)
                 for j in range(0, width, WIDE):
                     dots = load(scratch, at + j, WIDE) * load(centre_steps, first + j, WIDE)

@@ -86,6 +86,34 @@ class Projection:
                 )
 
 
+@kernel(inline=True)
+def integer_tile(
+    origin: Any, rows: Any, row: int, columns: Any, at: int, pitch: int, first: int, stop: int
+) -> Any:
+    """Add to `origin` the products of `TILE` rows, from `row` on, with a vector of columns.
+
+    Only values `first` to `stop` of the rows count. Value j meets ``columns[at + j * pitch]``.
+    """
+    size, a = rows.shape[1], origin
+    b = c = d = e = f = a
+    for j in range(first, stop, 4 // rows.itemsize):
+        left, right = row * size + j, at + j * pitch
+        a = add_products(a, rows, left, columns, right)
+        b = add_products(b, rows, left + size, columns, right)
+        c = add_products(c, rows, left + 2 * size, columns, right)
+        d = add_products(d, rows, left + 3 * size, columns, right)
+        e = add_products(e, rows, left + 4 * size, columns, right)
+        f = add_products(f, rows, left + 5 * size, columns, right)
+    return a, b, c, d, e, f
+
+
+@kernel(inline=True)
+def store_tile(out: Floats, at: int, width: int, sums: Any) -> None:
+    """Write what `integer_tile` gave as floats, into rows that are `width` apart."""
+    for i, row in enumerate(sums):
+        store(out, at + i * width, as_floats(row))
+
+
 @kernel
 def _project_bytes(
     values: Any, start: int, depth: int, tables: Any, rows: Any, products: Floats, out: Floats
@@ -98,17 +126,9 @@ def _project_bytes(
             for j in range(depth):
                 target[j] = source[j]
         for column in range(0, width, WIDE):
-            a = b = c = d = e = f = load_integers(zeros, 0, WIDE)
-            for j in range(0, size, 2):
-                at = j * width + 2 * column
-                a = add_products(a, rows, j, pairs, at)
-                b = add_products(b, rows, j + size, pairs, at)
-                c = add_products(c, rows, j + 2 * size, pairs, at)
-                d = add_products(d, rows, j + 3 * size, pairs, at)
-                e = add_products(e, rows, j + 4 * size, pairs, at)
-                f = add_products(f, rows, j + 5 * size, pairs, at)
-            for i, sums in enumerate((a, b, c, d, e, f)):
-                store(products, i * width + column, as_floats(sums))
+            origin = load_integers(zeros, 0, WIDE)
+            sums = integer_tile(origin, rows, 0, pairs, 2 * column, width, 0, size)
+            store_tile(products, column, width, sums)
         for i in range(count):
             product, point = products[i], out[first + i]
             for j in range(len(offset)):
