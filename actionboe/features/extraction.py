@@ -290,7 +290,7 @@ class Extractor(Transformer):
         roomless = copy.copy(self)
         roomless.room = None
         code = fingerprint([roomless, self.needs().files])
-        return code and f"{code} {self.room}"
+        return code and f"{code}+{self.room}"
 
     def _fetch(
         self, clip: Any, cache: FeatureCache | None, signature: str | None
@@ -303,7 +303,7 @@ class Extractor(Transformer):
         if cache is None or signature is None or identity is None:
             return self._compute(clip), False
         # The room matters only to a clip that is cropped, so the others' features serve any room.
-        whole, cropped = (digest(each, identity) for each in (signature.split()[0], signature))
+        whole, cropped = (digest(each, identity) for each in (signature.split("+")[0], signature))
         for key in (whole, cropped):
             if (features := cache.get(key)) is not None:
                 return features, True
