@@ -139,16 +139,15 @@ def rows(data: Path, checkout: str | None = None) -> Iterator[Row]:
     if checkout := checkout or os.environ.get("ACTIONBOE_FORMAT_1"):
         path = Path(checkout).absolute()
         with TemporaryDirectory() as folder, chdir(folder):
-            old = [train(fir, 1, 0, PYTHONPATH=path, ACTIONBOE_CACHE=folder)[0] for _ in range(2)][
-                1
-            ]
+            runs = [train(fir, 1, s, PYTHONPATH=path, ACTIONBOE_CACHE=folder) for s in range(4)]
+            old = min(runs[1:])[0]
     peer = "Format 1" if old else ""
-    train(fir, 1, 1)
+    train(fir, 1, 0)
     for case, arguments in [
         ("features cached", ()),
         ("again after correcting 3 bouts", ("correct",)),
     ]:
-        seconds, peak = train(fir, 1, 0, *arguments)
+        seconds, peak = min(train(fir, 1, seed, *arguments) for seed in (1, 2, 3))
         note = f"peak {peak / 1e6:.0f} MB"
         yield Row("`BoutDetector.fit`", f"fir (32 min), {case}", seconds, peer, old, note)
     for copies in (2, 10):
