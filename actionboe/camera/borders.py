@@ -19,6 +19,7 @@ _RUN = 8  # pixels along a row that are averaged, which takes out most of the no
 _DIFFERING = 0.1  # the share of a row that must differ for it to be no repeat
 _DRAWN_OUT = 0.35  # the least of the frame that edges drawn out are taken to fill
 _THINNEST_BLUR = 0.1  # of the frame
+_EDGE = 4  # rows over which the edge between the blur and the picture may spread
 _SHARPER = 6  # the picture's edge, over the detail in the blur beyond
 _ALIKE = 0.7  # the correlation of that blur with the picture
 _ROUNDING = 0.1  # grey levels
@@ -76,7 +77,9 @@ def find_picture(first: NDArray[np.uint8], later: NDArray[np.uint8]) -> Box:
 def _blur_depth(grey: Floats) -> int:
     """Count the rows, at the top and again at the bottom, that are a blurred fill."""
     bends = np.abs(np.diff(_runs(grey), 2, axis=0))
-    depths = np.arange(int(_THINNEST_BLUR * len(grey)), int((1 - _SMALLEST) * len(grey) / 2) - 4)
+    depths = np.arange(
+        int(_THINNEST_BLUR * len(grey)), int((1 - _SMALLEST) * len(grey) / 2) - _EDGE
+    )
     is_edge = np.ones(len(depths), bool)
     # The median along a row passes over a figure, and leaves a line that spans the picture.
     lines, squares = middle(bends, 1), bends.mean(axis=1) ** 2
@@ -84,13 +87,13 @@ def _blur_depth(grey: Floats) -> int:
         line = lines[::inwards][depths + np.arange(3)[:, None]].max(axis=0)
         detail = np.sqrt(np.cumsum(squares[::inwards])[depths - 3] / (depths - 2))
         is_edge &= line > _SHARPER * (detail + _ROUNDING)
-    edges = depths[np.diff(is_edge, prepend=0) > 0] + 4  # the first rows that are surely picture
+    edges = depths[np.diff(is_edge, prepend=0) > 0] + _EDGE  # the first rows surely inside
     return next((depth for depth in edges.tolist() if _is_enlargement(grey, depth)), 0)
 
 
 def _is_enlargement(grey: Floats, depth: int) -> bool:
     """Say whether the outer rows show the inner ones enlarged. Plain walls by a door do not."""
-    scale, outer = 1 - 2 * depth / len(grey), np.r_[: depth - 4, 4 - depth : 0]
+    scale, outer = 1 - 2 * depth / len(grey), np.r_[: depth - _EDGE, _EDGE - depth : 0]
     y, x = (((np.arange(n) - n / 2) * scale + n / 2).astype(int) for n in grey.shape)
     fill, enlarged = (_runs(_runs(each[outer]).T) for each in (grey, grey[y][:, x]))
     # A lamp's fall-off looks like its own enlargement, so only what is left beside it counts.

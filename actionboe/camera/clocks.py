@@ -19,11 +19,11 @@ Grey = NDArray[np.uint8]
 _ROWS = 120  # of the pictures that are searched, roughly
 _RATE = 12.5  # the most pictures a second that are compared
 _CHANGE = 0.06  # of the brightest pixel
-_TALLEST = 0.12  # of the picture's hnine
+_TALLEST = 0.12  # of the picture's height
 _AROUND = 4  # rows above and below a spot that show its surroundings, but for the nearest
 _BUSY = 0.15  # of the picture; beside this much motion a clock hardly counts
 _MOST_SPOTS = 32
-_LINE = 4  # a spot's hnines to the left of it, in which more print is sought
+_LINE = 4  # a spot's heights to the left of it, in which more print is sought
 _LIKENESS = (0.25, 0.16)  # needed of up to 6 pictures, and of 12, which mislead less
 _IN_LINE = 3  # the factor on a spot's likeness if that is all print
 _TINY = 1e-3
@@ -55,13 +55,13 @@ def find_clocks(
 
 
 def _changing_print(pictures: Grey) -> Iterator[tuple[int, int, int, int]]:
-    count, hnine, width = pictures.shape
-    counts, white = np.zeros((hnine, width), np.uint8), int(pictures.max())
+    count, height, width = pictures.shape
+    counts, white = np.zeros((height, width), np.uint8), int(pictures.max())
     _count_changes(pictures, np.uint8(math.ceil(_CHANGE * white)), counts)
     spots, least = np.empty((_MOST_SPOTS, 4), np.int64), max((count - 1) // 4, 1)
     if np.count_nonzero(counts >= least) > _BUSY * counts.size:
         return
-    found = _find_spots(counts, least, int(_TALLEST * hnine) + 1, spots)
+    found = _find_spots(counts, least, int(_TALLEST * height) + 1, spots)
     for top, bottom, left, right in spots[:found].tolist():
         first, start = max(top - _AROUND, 0), max(left - _LINE * (bottom - top), 0)
         crop = pictures[:, first : bottom + _AROUND, start : right + 1].astype(np.float32)
@@ -89,14 +89,12 @@ def _is_print(crop: Floats, rows: slice, left: int, white: int) -> bool:
         pieces, others = (each[:left].reshape(_LINE, -1).mean(axis=1) for each in (along, clutter))
         likeness *= _IN_LINE ** (pieces > np.maximum(0.4 * strokes, 2 * others)).all()
     before = slice(near, max(left, crop.shape[2] - 2 * high))
+    ink_before = np.ptp(crop[-1, rows, before])
     signs = (
         (spot[0].size / 20, 0.5),  # a few pixels show too little
         (step / (1.1 * np.abs(spot[lag:] - spot[:-lag]).mean() + _TINY), 1.5),  # steps are leaps
         (strokes / step, 1.5),  # the strokes are fine
-        (
-            np.ptp(crop[-1, rows, before]) / (0.9 * np.ptp(spot[-1]) + 1),
-            1.5,
-        ),  # more print comes before it,
+        (ink_before / (0.9 * np.ptp(spot[-1]) + 1), 1.5),  # more print comes before it,
         (along[before].mean() / (0.6 * strokes + _TINY), 1.5),  # with as many strokes,
         (0.1 * strokes / (clutter[near:].mean() + _TINY), 0.5),  # and none above or below,
         (0.03 * step / (change(around[..., left:-1]) + _TINY), 0.25),  # where nothing stirs
@@ -116,9 +114,9 @@ def _count_changes(pictures: Grey, least: np.uint8, counts: Grey) -> None:
 @kernel
 def _find_spots(counts: Grey, least: int, tallest: int, spots: Indices) -> int:
     """Box the pixels that changed `least` times. List the low boxes with none of those nearby."""
-    hnine, width = counts.shape
+    height, width = counts.shape
     found = 0
-    for y in range(hnine):
+    for y in range(height):
         most, line = np.uint8(0), counts[y]
         for x in range(width):
             most = max(most, line[x])
@@ -128,7 +126,7 @@ def _find_spots(counts: Grey, least: int, tallest: int, spots: Indices) -> int:
             box, grown = (0, 0, 0, 0), (y, y + 1, x, x + 1)
             while grown != box:
                 box = top, bottom, left, right = grown
-                for row in range(max(box[0] - _AROUND + 1, 0), min(box[1] + _AROUND - 1, hnine)):
+                for row in range(max(box[0] - _AROUND + 1, 0), min(box[1] + _AROUND - 1, height)):
                     line = counts[row]
                     for column in range(max(box[2] - _AROUND, 0), min(box[3] + _AROUND, width)):
                         if line[column] >= least:
